@@ -1,0 +1,1 @@
+"""Work that makes or checks a dataset, and the places where it runs."""

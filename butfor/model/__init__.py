@@ -1,0 +1,1 @@
+"""The scene language, interventions, the graph and recipes."""

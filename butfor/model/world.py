@@ -1,0 +1,106 @@
+"""What all rollouts of a scene have in common: its bodies' kinds and its joints' wiring, with no equations.
+
+Engines and the renderer know a scene only through this. Units are SI, z is up, and quaternions are w-x-y-z.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+ShapeKind = Literal["sphere", "box", "cylinder", "capsule", "plane", "compound"]
+PartKind = Literal["sphere", "box", "cylinder", "capsule", "mesh"]
+JointKind = Literal["hinge", "slider", "fixed"]
+
+STATE = {
+    "position": slice(0, 3),
+    "orientation": slice(3, 7),
+    "velocity": slice(7, 10),
+    "angular_velocity": slice(10, 13),
+}
+"""The columns of a body's state. Position is the centre of mass; both velocities are in the world frame."""
+
+STATE_WIDTH = 13
+
+JOINT_STATE = {"angle": 0, "velocity": 1}
+"""The columns of a joint's state: radians and rad/s for a hinge, metres and m/s for a slider."""
+
+
+@dataclass(frozen=True, eq=False)
+class Triangles:
+    """A surface: `vertices` [V, 3] in metres, and `faces` [F, 3] that index them."""
+
+    vertices: Floats
+    faces: Indices
+
+
+@dataclass(frozen=True)
+class Part:
+    """One rigid piece of a compound body, placed in that body's frame. A mesh collides as its convex hull."""
+
+    kind: PartKind
+    size: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    position: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    orientation: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
+    mesh: Triangles | None = None
+    collides: bool = True
+    visible: bool = True
+
+
+@dataclass(frozen=True)
+class Solid:
+    """A body's kind. The origin of its frame is its centre of mass.
+
+    A primitive's `size` is a parameter, padded with zeros to three numbers: (radius) for a sphere, full lengths for a
+    box, and (radius, height) for a cylinder or a capsule, both along local z. A capsule's height leaves out its caps.
+    A plane is unbounded, with its normal along local z. Primitives have uniform density.
+
+    A compound ignores `size`. It is made of `parts`, and `inertia` is its 3x3 tensor per kilogram, in its own frame.
+    Bodies with the same `assembly` (a robot's name) do not collide with each other.
+    """
+
+    name: str
+    kind: ShapeKind
+    fixed: bool = False
+    parts: tuple[Part, ...] = ()
+    inertia: tuple[tuple[float, float, float], ...] = ()
+    assembly: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    """A joint's wiring: indices of two bodies, with parent -1 for the world.
+
+    Joints form a forest: a child is movable and has one joint to a parent, which may be fixed and may have any index.
+    The two bodies do not collide with each other while the joint holds.
+    """
+
+    name: str
+    kind: JointKind
+    parent: int
+    child: int
+
+
+@dataclass(frozen=True)
+class World:
+    """Bodies and joints in array order, and the length of a physics step in seconds."""
+
+    bodies: tuple[Solid, ...]
+    joints: tuple[Link, ...] = ()
+    step: float = 1 / 240
+    substeps: int = 8
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.bodies) * (len(self.bodies) - 1) // 2
+
+
+def pair_index(first: int, second: int) -> int:
+    """The column of an unordered pair of bodies. `np.tril_indices(B, -1)` lists the pairs in this order."""
+    high, low = max(first, second), min(first, second)
+    return high * (high - 1) // 2 + low

@@ -1,0 +1,1 @@
+"""Turns a scene, its noise and its arms into rollouts."""
