@@ -1,0 +1,1 @@
+"""How closely each engine follows the textbook. `python -m benchmarks.accuracy` prints the table."""

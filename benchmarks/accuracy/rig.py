@@ -1,0 +1,225 @@
+"""Small worlds, written as plain numbers and run straight through the engine protocol."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from butfor.model.world import Floats, JointKind, Link, Part, ShapeKind, Solid, World
+from butfor.sim.engines import engine_type
+
+ENGINES = ("mujoco", "pybullet")
+STEP = 1 / 240
+GRAVITY = 9.81
+WEIGHTLESS = (0.0, 0.0, 0.0)
+
+BODY_PARAMETERS = ("mass", "friction", "restitution", "size", "present")
+JOINT_PARAMETERS = ("attached", "lower", "upper", "target", "stiffness", "speed", "damping", "strength")
+
+Vector = Sequence[float]
+
+
+@dataclass(frozen=True)
+class Body:
+    kind: ShapeKind
+    size: Vector = (0, 0, 0)
+    position: Vector = (0, 0, 0)
+    orientation: Vector = (1, 0, 0, 0)
+    velocity: Vector = (0, 0, 0)
+    angular_velocity: Vector = (0, 0, 0)
+    mass: float = 1.0
+    friction: float = 0.5
+    restitution: float = 0.0
+    present: float = 1.0
+    fixed: bool = False
+    parts: tuple[Part, ...] = ()
+    inertia: tuple[tuple[float, float, float], ...] = ()
+    assembly: str = ""
+
+
+@dataclass(frozen=True)
+class Joint:
+    kind: JointKind
+    parent: int
+    child: int
+    anchor: Vector = (0, 0, 0)
+    axis: Vector = (0, 1, 0)
+    angle: float = 0.0
+    velocity: float = 0.0
+    attached: float = 1.0
+    lower: float = -math.inf
+    upper: float = math.inf
+    target: float = 0.0
+    stiffness: float = 0.0
+    speed: float = 0.0
+    damping: float = 0.0
+    strength: float = math.inf
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One world's numbers. The setups of a batch share their bodies' kinds and their wiring."""
+
+    bodies: Sequence[Body]
+    joints: Sequence[Joint] = ()
+    gravity: Vector = (0, 0, -GRAVITY)
+
+    def with_body(self, index: int, **values) -> "Setup":
+        return replace(self, bodies=[replace(b, **values) if i == index else b for i, b in enumerate(self.bodies)])
+
+    def with_joint(self, index: int, **values) -> "Setup":
+        return replace(self, joints=[replace(j, **values) if i == index else j for i, j in enumerate(self.joints)])
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The worst error that was measured, and the most that is allowed."""
+
+    quantity: str
+    error: float
+    bound: float
+
+
+def floor(**values) -> Body:
+    return Body("plane", fixed=True, **values)
+
+
+def ball(radius: float, position: Vector, **values) -> Body:
+    return Body("sphere", (radius, 0, 0), position, **values)
+
+
+def box(size: Vector, position: Vector, **values) -> Body:
+    return Body("box", size, position, **values)
+
+
+def turn(axis: Vector, angle: float) -> Vector:
+    """The quaternion of a rotation."""
+    return (math.cos(angle / 2), *(math.sin(angle / 2) * np.array(axis) / math.hypot(*axis)))
+
+
+def rotate(quaternion: Floats, vector: Floats) -> Floats:
+    twice = 2 * np.cross(quaternion[..., 1:], vector)
+    return vector + quaternion[..., :1] * twice + np.cross(quaternion[..., 1:], twice)
+
+
+def parameters(setups: Sequence[Setup]) -> dict[str, Floats]:
+    table = {"gravity": np.array([s.gravity for s in setups], float)}
+    table |= {name: np.array([[getattr(b, name) for b in s.bodies] for s in setups], float) for name in BODY_PARAMETERS}
+    for name in (*JOINT_PARAMETERS, "anchor", "axis"):
+        shape = (len(setups), len(setups[0].joints), *(() if name in JOINT_PARAMETERS else (3,)))
+        table[name] = np.array([[getattr(j, name) for j in s.joints] for s in setups], float).reshape(shape)
+    return table
+
+
+class Rig:
+    """An engine whose first worlds hold `setups`, with room for `spare` more."""
+
+    def __init__(self, engine: str, *setups: Setup, spare: int = 0, contacts: bool = True) -> None:
+        first, count = setups[0], len(setups) + spare
+        self.world = World(
+            tuple(
+                Solid(f"body{i}", b.kind, b.fixed, b.parts, b.inertia, b.assembly) for i, b in enumerate(first.bodies)
+            ),
+            tuple(Link(f"joint{i}", j.kind, j.parent, j.child) for i, j in enumerate(first.joints)),
+        )
+        self.engine = engine_type(engine)(self.world, count, contacts)
+        self.loads = np.zeros((count, len(first.bodies), 6))
+        self.joint_loads = np.zeros((count, len(first.joints)))
+        self.live: set[int] = set()
+        self.start(range(len(setups)), setups)
+
+    def __del__(self) -> None:
+        if hasattr(self, "engine"):
+            self.engine.close()
+
+    def start(self, worlds: Sequence[int], setups: Sequence[Setup]) -> None:
+        state = [[(*b.position, *b.orientation, *b.velocity, *b.angular_velocity) for b in s.bodies] for s in setups]
+        angles = np.array([[(j.angle, j.velocity) for j in s.joints] for s in setups], float)
+        angles = angles.reshape(len(setups), len(self.world.joints), 2)
+        self.engine.start(np.array(worlds), parameters(setups), np.array(state, float), angles)
+        self.live.update(worlds)
+
+    def fork(self, source: int, *worlds: int) -> None:
+        self.engine.fork(np.full(len(worlds), source), np.array(worlds))
+        self.live.update(worlds)
+
+    def change(self, world: int, setup: Setup | None = None, state: tuple = (), joint_state: tuple = ()) -> None:
+        """Write all of the setup's changeable parameters; `state` and `joint_state` are each an (index, value)."""
+        values = {k: v for k, v in parameters([setup]).items() if k not in ("anchor", "axis")} if setup else {}
+        arrays = self.engine.state[[world]], self.engine.joint_state[[world]]
+        for array, edit in zip(arrays, (state, joint_state), strict=True):
+            if edit:
+                array[0][edit[0]] = edit[1]
+        self.engine.change(np.array([world]), values, *arrays)
+
+    def advance(self, steps: int) -> Floats:
+        """Step every world that has been started, and return a copy of the state."""
+        self.engine.advance(np.array(sorted(self.live)), steps, self.loads, self.joint_loads)
+        return self.engine.state.copy()
+
+    def trace(self, samples: int, every: int = 1, before: Callable[["Rig"], None] = lambda rig: None) -> Floats:
+        """The state [samples + 1, N, B, 13], now and after each `every` steps."""
+        states = [self.engine.state.copy()]
+        for _ in range(samples):
+            before(self)
+            states.append(self.advance(every))
+        return np.array(states)
+
+    def snapshot(self, world: int) -> list[bytes]:
+        """Everything that the engine reports about a world, for bit-exact comparison."""
+        engine = self.engine
+        return [a[world].tobytes() for a in (engine.state, engine.joint_state, engine.touched, engine.impulse)] + [
+            engine.failure[world].tobytes()
+        ]
+
+
+def attempt(engine: str, setups: Sequence[Setup], samples: int, every: int = 1) -> tuple[Floats, np.ndarray]:
+    """Run any number of setups: their states [samples + 1, n, B, 13] and their failure codes."""
+    size = min(engine_type(engine).capacity, len(setups))
+    rig = Rig(engine, *setups[:size], contacts=False)
+    states, failures = [], []
+    for first in range(0, len(setups), size):
+        batch = setups[first : first + size]
+        rig.live.clear()
+        rig.start(range(len(batch)), batch)
+        states.append(rig.trace(samples, every)[:, : len(batch)])
+        failures.append(rig.engine.failure[: len(batch)].copy())
+    return np.concatenate(states, axis=1), np.concatenate(failures)
+
+
+def simulate(engine: str, setups: Sequence[Setup], samples: int, every: int = 1) -> Floats:
+    """The states of setups that must all stay valid."""
+    states, failures = attempt(engine, setups, samples, every)
+    if failures.any():
+        raise RuntimeError(f"{engine} failed {failures.astype(bool).sum()} of {len(setups)} sound worlds: {failures}")
+    return states
+
+
+def heap(seed: int, restitution: float = 0.3, count: int = 6) -> Setup:
+    """A floor, and boxes that tumble onto one spot."""
+    random = np.random.default_rng(seed)
+    boxes = [
+        box(
+            random.uniform(0.06, 0.14, 3),
+            (*random.uniform(-0.04, 0.04, 2), 0.15 + 0.25 * level),
+            orientation=turn(random.normal(size=3), random.uniform(0, 3)),
+            angular_velocity=random.uniform(-3, 3, 3),
+            mass=random.uniform(0.5, 2),
+            restitution=restitution,
+        )
+        for level in range(count)
+    ]
+    return Setup([floor(restitution=restitution), *boxes])
+
+
+def box_energy(setup: Setup, states: Floats) -> Floats:
+    """The mechanical energy [T] of the setup's movable boxes, from their states [T, B, 13]."""
+    total = np.zeros(len(states))
+    for body, state in zip(setup.bodies, states.transpose(1, 0, 2), strict=True):
+        if not body.fixed:
+            squares = np.square(body.size)
+            spin = rotate(state[:, 3:7] * (1, -1, -1, -1), state[:, 10:])
+            kinetic = (state[:, 7:10] ** 2).sum(1) + (spin**2 * (squares.sum() - squares) / 12).sum(1)
+            total += body.mass * (kinetic / 2 - (state[:, :3] * setup.gravity).sum(1))
+    return total
