@@ -1,16 +1,51 @@
-"""How butfor compiles its inner loops."""
+"""How butfor compiles its inner loops. Fast-math stays off, so results do not depend on the CPU's instructions."""
 
+import functools
+import hashlib
+import re
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+PACKAGE = Path(__file__).parent
+IMPORT = re.compile(r"^(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
+
 
 def kernel(function: Function) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL.
 
-    Fast-math stays off, so that results do not depend on the CPU's vector instructions.
+    Where the package cannot be written to, Numba keeps the result in the user's cache folder or in `NUMBA_CACHE_DIR`.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    # Numba watches only the function's own file, but the machine code also holds callees and constants from others.
+    compiled._cache._cache_file._source_stamp = source_stamp(Path(function.__code__.co_filename))
+    return cast(Function, compiled)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that allocates nothing and that only compiled code calls, which is quicker to build."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "no_rewrites": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+@functools.cache
+def source_stamp(file: Path) -> str:
+    """A hash of a file, of the butfor modules that it imports however indirectly, and of libraries' versions."""
+    files, parts = [file], set()
+    for source in files:
+        text = source.read_text(encoding="utf-8")
+        parts.add(text)
+        for origin, members, whole in IMPORT.findall(text):
+            top, *inner = (origin or whole).split(".")
+            if top != PACKAGE.name:
+                parts.add(f"{top} {getattr(sys.modules.get(top), '__version__', '')}")
+                continue
+            module = PACKAGE.joinpath(*inner)
+            named = [module.with_suffix(".py"), *(module / f"{name}.py" for name in re.findall(r"\w+", members))]
+            files.extend(path for path in named if path not in files and path.is_file())
+    return hashlib.sha256("\0".join(sorted(parts)).encode()).hexdigest()

@@ -1,0 +1,138 @@
+"""Write one island's motors, limits and contacts as the rows of MuJoCo's constraint problem, and have it solved."""
+
+import math
+
+from butfor.compiled import routine
+from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, SOFTNESS, aim, revise, slip_after, wanted_speed
+from butfor.sim.engines.mujoco.memory import Record, Rows, call
+from butfor.sim.engines.mujoco.native import CONTACT_ROW, LIMIT_ROW, MOTOR_ROW
+from butfor.sim.engines.mujoco.vectors import Vector, cross, dot, length, scale, subtract
+
+LEAST_FRICTION = 1e-5
+LIMIT_RECOVERY = 0.2
+SOLVER_TOLERANCE = 1e-8
+
+
+@routine
+def new_row(work: Record, kind: int, identity: int) -> Rows:
+    """Add a row, and return its Jacobian, filled with zeros."""
+    problem, width = work.problem[0], work.solver[0].nv
+    row = problem.nefc
+    problem.nefc += 1
+    problem.efc_type[row], problem.efc_id[row], problem.efc_frictionloss[row] = kind, identity, 0.0
+    problem.efc_vel[row] = 0.0
+    jacobian = problem.efc_J + row * width
+    for freedom in range(width):
+        jacobian[freedom] = 0.0
+    return jacobian
+
+
+@routine
+def joint_row(work: Record, index: int, kind: int, sign: float, reference: float, softness: float) -> None:
+    """Add a row along a body's joint. A limit's softness is a share of the joint's inverse mass."""
+    problem, root = work.problem[0], work.bodies[work.bodies[index].root]
+    jacobian, mobility = new_row(work, kind, 0) + root.offset, 0.0
+    for freedom in range(root.freedoms):
+        jacobian[freedom] = sign * work.columns[index * work.tree_width + freedom].rate
+        mobility += jacobian[freedom] * jacobian[freedom]
+    row = problem.nefc - 1
+    problem.efc_aref[row], problem.efc_R[row] = reference, softness * mobility if kind == LIMIT_ROW else softness
+    problem.efc_D[row] = 1 / problem.efc_R[row]
+
+
+@routine
+def add_joints(work: Record, member_count: int) -> None:
+    """A motor is a row of dry friction, whose force is linear in the acceleration until it reaches the strength."""
+    problem, step = work.problem[0], work.step
+    for rank in range(member_count):
+        body = work.bodies[work.members[rank]]
+        if body.column >= 0:
+            joint = work.joints[body.joint]
+            # The spring's share acts as inertia, which keeps any stiffness stable and takes no energy.
+            resistance = step * (joint.damping + step * joint.stiffness / 3)
+            if resistance > 0 and joint.strength > 0:
+                force = joint.stiffness * (joint.target - joint.angle) + joint.damping * (joint.speed - joint.rate)
+                joint_row(work, work.members[rank], MOTOR_ROW, 1.0, force / resistance, 1 / resistance)
+                problem.efc_frictionloss[problem.nefc - 1] = min(joint.strength, 1e20)
+    problem.nf = problem.nefc
+    for rank in range(member_count):
+        body = work.bodies[work.members[rank]]
+        if body.column >= 0:
+            joint = work.joints[body.joint]
+            for sign, room in ((1.0, joint.angle - joint.lower), (-1.0, joint.upper - joint.angle)):
+                if room < math.inf:
+                    wanted = -room / step * (LIMIT_RECOVERY if room < 0 else 1.0)
+                    joint_row(work, work.members[rank], LIMIT_ROW, sign, (wanted - sign * joint.rate) / step, 1e-6)
+    problem.nl = problem.nefc - problem.nf
+
+
+@routine
+def add_side(work: Record, index: int, point: Vector, direction: Vector, jacobian: Rows) -> float:
+    """Add a body's part to a contact's row, and return its speed there along the direction."""
+    body = work.bodies[index]
+    if body.fixed:
+        return 0.0
+    root, columns = work.bodies[body.root], work.columns + index * work.tree_width
+    moment, own = cross(subtract(point, body.position), direction), jacobian + root.offset
+    for freedom in range(root.freedoms):
+        own[freedom] += dot(direction, columns[freedom].linear) + dot(moment, columns[freedom].angular)
+    return dot(direction, body.velocity) + dot(moment, body.spin)
+
+
+@routine
+def add_contact(work: Record, touch: Record, rank: int) -> bool:
+    """Add a contact's three rows. Says whether it is an impact."""
+    problem, impact = work.problem[0], work.impacts[rank]
+    a, b, row, normal = work.bodies[touch.first], work.bodies[touch.second], problem.nefc, touch.normal
+    along = cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.5 else (0.0, 1.0, 0.0))
+    along = scale(along, 1 / length(along))
+    mobility = 0.0
+    for direction in (normal, along, cross(normal, along)):
+        jacobian = new_row(work, CONTACT_ROW, rank)
+        speed = add_side(work, touch.first, touch.point, scale(direction, -1.0), jacobian)
+        problem.efc_vel[problem.nefc - 1] = speed + add_side(work, touch.second, touch.point, direction, jacobian)
+        for freedom in range(work.solver[0].nv):
+            mobility += jacobian[freedom] * jacobian[freedom]
+    # Bodies that cannot move at this point still need a finite stiffness.
+    softness = SOFTNESS * (mobility / 3 if mobility > 1e-12 else 1.0)
+    for axis in range(3):
+        problem.efc_R[row + axis], problem.efc_D[row + axis] = softness, 1 / softness
+    friction, contact = max(math.sqrt(a.friction * b.friction), LEAST_FRICTION), problem.contact[rank]
+    contact.dim, contact.efc_address, contact.mu = 3, row, friction
+    contact.friction = friction, friction, friction, friction, friction
+    impact.row, impact.friction = row, friction
+    impact.wanted = wanted_speed(touch.gap, problem.efc_vel[row], math.sqrt(a.restitution * b.restitution), work.step)
+    return bool(problem.efc_vel[row] < -BOUNCE_SPEED)
+
+
+@routine
+def respond(work: Record, acceleration: Rows) -> None:
+    """Fill `work.response` with each row's acceleration."""
+    problem, width = work.problem[0], work.solver[0].nv
+    for row in range(problem.nefc):
+        jacobian, total = problem.efc_J + row * width, 0.0
+        for freedom in range(width):
+            total += jacobian[freedom] * acceleration[freedom]
+        work.response[row] = total
+
+
+@routine
+def solve(work: Record, contact_count: int, lightest: float) -> None:
+    """Fill the problem's `qacc` and `efc_force`."""
+    problem, width = work.problem[0], work.solver[0].nv
+    problem.ncon, problem.nJ = contact_count, problem.nefc * width
+    work.options[0].tolerance = SOLVER_TOLERANCE * lightest
+    respond(work, problem.qacc_warmstart)
+    for rank in range(contact_count):
+        impact = work.impacts[rank]
+        impact.guess = slip_after(problem, impact.row, work.response, work.step)
+        aim(problem, impact, work.step)
+    passes, again = 0, True
+    while again:
+        call(work.solve, (work.solver, work.problem))
+        passes += 1
+        work.passes += 1
+        respond(work, problem.qacc)
+        for freedom in range(width):
+            problem.qacc_warmstart[freedom] = problem.qacc[freedom]
+        again = revise(problem, work.impacts, contact_count, work.response, work.step, passes)
