@@ -1,0 +1,75 @@
+"""Frames a second on one core, beside `mujoco.Renderer` on OSMesa. Run: python -m benchmarks.pixels
+
+Both draw RGB, depth and masks of a 3 s rollout in which every body moves in every frame. The rates are by CPU time,
+the best of alternating rounds, and leave out compiling and building either renderer.
+"""
+
+import time
+from functools import partial
+
+import mujoco
+import numpy as np
+
+from butfor.render import Renderer
+from tests.render import opengl, stages
+
+ROUNDS = 5
+SIX = stages.primitives("sphere", "box", "sphere", "cylinder", "box", "capsule")
+RINGS = [stages.ring(f"ring{index}", 100, 50) for index in range(6)]
+CASES = [
+    ("six bodies", SIX, 0.0, 64),
+    ("six bodies", SIX, 0.0, 128),
+    ("six bodies", SIX, 0.0, 256),
+    ("six bodies, moving camera", SIX, 0.5, 128),
+    ("six meshes, 60,000 triangles", RINGS, 0.0, 128),
+]
+
+
+def draw_with_opengl(renderer, data, frames, shadows):
+    """Two passes in place of the usual three: depth is read from the colour pass, and left unconverted."""
+    size = renderer.height, renderer.width
+    depth, viewport = np.empty(size, np.float32), mujoco.MjrRect(0, 0, *size[::-1])
+    for index in range(len(frames)):
+        opengl.pose(renderer.model, data, frames, index)
+        renderer.update_scene(data, 0)
+        renderer.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = shadows
+        renderer.disable_segmentation_rendering()
+        renderer.render()
+        mujoco.mjr_readPixels(None, depth, viewport, renderer._mjr_context)
+        renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
+        renderer.enable_segmentation_rendering()
+        renderer.render()
+
+
+def rate(draw, frames):
+    start = time.process_time()
+    draw(frames)
+    return len(frames) / (time.process_time() - start)
+
+
+def measure(bodies, orbit, side, samples):
+    """Our rate, and MuJoCo's with and without shadows. Its shadow map is cut from 4096 to 1024, and its floor to one quad."""
+    world, frames = stages.carousel(bodies, 91, orbit)
+    ours = Renderer(world, side, side)
+    model = opengl.build(world, frames)
+    model.vis.quality.shadowsize, model.vis.quality.offsamples, model.vis.quality.numquads = 1024, samples, 1
+    with opengl.open_renderer(model, side, side) as renderer:
+        theirs = partial(draw_with_opengl, renderer, mujoco.MjData(model))
+        runs = [(ours.draw, frames), *((partial(theirs, shadows=on), frames[::9]) for on in (True, False))]
+        return np.max([[rate(*run) for run in runs] for _ in range(ROUNDS)], axis=0)
+
+
+def main():
+    print("| scene | pixels | butfor | MuJoCo | ratio | no shadows | ratio | no shadows or anti-aliasing | ratio |")
+    print("|---" * 9 + "|")
+    for name, bodies, orbit, side in CASES:
+        ours, shadowed, plain = measure(bodies, orbit, side, samples=4)
+        again, _, bare = measure(bodies, orbit, side, samples=0)
+        ours = max(ours, again)
+        cells = " | ".join(f"{theirs:,.0f} | {ours / theirs:.1f}" for theirs in (shadowed, plain, bare))
+        print(f"| {name} | {side} | {ours:,.0f} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
