@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.ccallback import CFunc
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,16 +22,32 @@ def kernel(function: Function) -> Function:
 
     Where the package cannot be written to, Numba keeps the result in the user's cache folder or in `NUMBA_CACHE_DIR`.
     """
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    # Numba watches only the function's own file, but the machine code also holds callees and constants from others.
-    compiled._cache._cache_file._source_stamp = source_stamp(Path(function.__code__.co_filename))
-    return cast(Function, compiled)
+    return cast(Function, _cached(numba.njit(nogil=True, error_model="numpy")(function), function))
+
+
+def callback(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function now, or load it from disk, for C code to call at its `address`."""
+
+    def build(function: Callable[..., Any]) -> Any:
+        options = {"error_model": "numpy"}
+        compiled = _cached(CFunc(function, (signature.args, signature.return_type), {}, options), function)
+        compiled.compile()
+        return compiled
+
+    return build
 
 
 def routine(function: Function) -> Function:
     """Compile a function that allocates nothing and that only compiled code calls, which is quicker to build."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "no_rewrites": True}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def _cached(compiled: Any, function: Callable[..., Any]) -> Any:
+    compiled.enable_caching()
+    # Numba watches only the function's own file, but the machine code also holds callees and constants from others.
+    compiled._cache._cache_file._source_stamp = source_stamp(Path(function.__code__.co_filename))
+    return compiled
 
 
 @functools.cache

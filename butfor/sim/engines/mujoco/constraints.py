@@ -100,7 +100,7 @@ def add_contact(work: Record, touch: Record, rank: int) -> bool:
     friction, contact = max(math.sqrt(a.friction * b.friction), LEAST_FRICTION), problem.contact[rank]
     contact.dim, contact.efc_address, contact.mu = 3, row, friction
     contact.friction = friction, friction, friction, friction, friction
-    impact.row, impact.friction = row, friction
+    impact.row, impact.gap, impact.friction = row, touch.gap, friction
     impact.wanted = wanted_speed(touch.gap, problem.efc_vel[row], math.sqrt(a.restitution * b.restitution), work.step)
     return bool(problem.efc_vel[row] < -BOUNCE_SPEED)
 
@@ -136,3 +136,25 @@ def solve(work: Record, contact_count: int, lightest: float) -> None:
         for freedom in range(width):
             problem.qacc_warmstart[freedom] = problem.qacc[freedom]
         again = revise(problem, work.impacts, contact_count, work.response, work.step, passes)
+
+
+@routine
+def limit_energy(work: Record) -> None:
+    """Weaken an island's impulses if they would add energy, which Newton's rule with friction sometimes does."""
+    problem, width = work.problem[0], work.solver[0].nv
+    if problem.nf + problem.nl:
+        return
+    # The impulses, scaled by s, add energy in proportion to s * (s * gain - 2 * loss).
+    respond(work, problem.qacc_smooth)
+    loss, gain = 0.0, 0.0
+    for row in range(problem.nefc):
+        loss -= problem.efc_force[row] * (problem.efc_vel[row] / work.step + work.response[row])
+    for freedom in range(width):
+        push = problem.qacc[freedom] - problem.qacc_smooth[freedom]
+        gain += push * push
+    if 0 < 2 * loss < gain:
+        share = 2 * loss / gain
+        for row in range(problem.nefc):
+            problem.efc_force[row] *= share
+        for freedom in range(width):
+            problem.qacc[freedom] -= (1 - share) * (problem.qacc[freedom] - problem.qacc_smooth[freedom])

@@ -4,7 +4,8 @@ import math
 
 from butfor.compiled import routine
 from butfor.model.failures import Failure
-from butfor.sim.engines.mujoco.constraints import add_contact, add_joints, solve
+from butfor.sim.engines.mujoco.constraints import add_contact, add_joints, limit_energy, solve
+from butfor.sim.engines.mujoco.law import lateness
 from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.rest import ASLEEP, HELD, STILL_ACCELERATION, STILL_GAIN, STILL_SPEED, keep_supports
 from butfor.sim.engines.mujoco.shapes import bound
@@ -45,8 +46,8 @@ def gather(work: Record, leader: int) -> int:
 
 
 @routine
-def accelerate(work: Record, index: int, acceleration: Rows, remember: bool) -> bool:
-    """Update a body's velocity, or its joint's. Says whether it is nearly still."""
+def accelerate(work: Record, index: int, acceleration: Rows, remember: bool, late: float) -> bool:
+    """Update a body's velocity, or its joint's, as from `late` before the step. Says whether it is nearly still."""
     body, step = work.bodies[index], work.step
     root, columns = work.bodies[body.root], work.columns + index * work.tree_width
     own, linear, angular, rate = acceleration + root.offset, ZERO, ZERO, 0.0
@@ -59,7 +60,11 @@ def accelerate(work: Record, index: int, acceleration: Rows, remember: bool) -> 
     body.warm = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     if body.column >= 0:
         work.joints[body.joint].rate += rate * step
+        work.joints[body.joint].angle += rate * step * late
         body.warm = own[body.column] if remember else 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    elif body.joint < 0 and late > 0:
+        body.position = add_scaled(body.position, linear, step * late)
+        body.orientation = turned(body.orientation, scale(angular, step * late))
     elif body.joint < 0 and remember:
         body.warm = own[0], own[1], own[2], own[3], own[4], own[5]
     speed, turning = length(body.velocity), length(body.spin)
@@ -110,6 +115,10 @@ def step_island(work: Record, leader: int) -> None:
     constrained = problem.nefc > 0 and work.solver[0].nv > 0
     if constrained:
         solve(work, contact_count, lightest)
+    late = 0.0
+    if constrained and struck:
+        late = lateness(problem, work.impacts, contact_count, work.response, work.step)
+        limit_energy(work)
     index = work.bodies[leader].first_touch
     for rank in range(contact_count):
         touch, row = work.touches[index], work.impacts[rank].row
@@ -118,9 +127,10 @@ def step_island(work: Record, leader: int) -> None:
         record(work, touch.first, touch.second, problem.efc_force[row] * work.step)
         index = touch.next
 
+    acceleration = problem.qacc if constrained else problem.qacc_smooth
     for rank in range(member_count):
         body = work.bodies[work.members[rank]]
-        still = accelerate(work, work.members[rank], problem.qacc if constrained else problem.qacc_smooth, not struck)
+        still = accelerate(work, work.members[rank], acceleration, not struck, late)
         # Nothing slows a body that touches nothing, so it is not at rest until it has stopped altogether.
         if not still or not (constrained or (body.velocity == ZERO and body.spin == ZERO)):
             calm = 0

@@ -27,7 +27,10 @@ SPEED_TOLERANCE = 1e-3
 MOST_PASSES = 16
 
 IMPACT = Struct(
-    {"row": "i8", **dict.fromkeys(("friction", "wanted", "guess", "slip", "error", "last_slip", "last_error"), "f8")}
+    {
+        "row": "i8",
+        **dict.fromkeys(("gap", "friction", "wanted", "guess", "slip", "error", "last_slip", "last_error"), "f8"),
+    }
 )
 """A contact's first row in the solver, the normal speed that it should have after the step, and its guessed slip."""
 
@@ -37,7 +40,7 @@ def wanted_speed(gap: float, speed: float, restitution: float, step: float) -> f
     """The least speed at which a contact may separate after the step, given the speed before it."""
     settling = -gap / step * (RECOVERY if gap < 0 else 1.0)
     if speed < -BOUNCE_SPEED:
-        return max(-restitution * speed, settling)
+        return -restitution * speed
     if speed > max(settling, 0.0) + BOUNCE_SPEED:
         # A contact that is opening may be reversed too; holding it open would add energy.
         return settling - restitution * (speed - settling)
@@ -84,3 +87,20 @@ def revise(data: Record, impacts: Rows, count: int, response: Rows, step: float,
         impact.last_slip, impact.last_error = impact.slip, impact.error
         aim(data, impact, step)
     return True
+
+
+@routine
+def lateness(data: Record, impacts: Rows, count: int, response: Rows, step: float) -> float:
+    """How long before the step one island's impulses must have acted, for its impacts to end the step at the surface.
+
+    An impact is found only once the bodies are inside each other. Several impacts count by their energy.
+    """
+    total, weights = 0.0, 0.0
+    for index in range(count):
+        row = impacts[index].row
+        speed, change = data.efc_vel[row], step * response[row]
+        if speed < -BOUNCE_SPEED and change > 0:
+            left = min(-impacts[index].gap, -speed * step) - (speed + change) * step
+            weights -= speed * data.efc_force[row]
+            total -= speed * data.efc_force[row] * min(max(left / change, 0.0), step)
+    return total / weights if weights > 0 else 0.0

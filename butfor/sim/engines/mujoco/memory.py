@@ -14,7 +14,7 @@ Record = Any
 """A struct in compiled code, by reference."""
 
 Rows = Any
-"""A pointer in compiled code: `rows[i]` is an element, and `rows + i` points to it. Nothing checks bounds."""
+"""A pointer in compiled code: `rows[i]` is an element, `rows + i` points to it, and `int(rows)` is the address."""
 
 
 class Struct:
@@ -100,6 +100,8 @@ def _write(context: Any, builder: Any, signature: Any, given: Any) -> Any:
 
 BYTES = ir.IntType(8).as_pointer()
 call = intrinsic(_call)
+type_callable(int)(lambda _: lambda rows: types.intp if isinstance(rows, Pointer) else None)
+lower_builtin(int, Pointer)(lambda context, builder, _, given: builder.ptrtoint(given[0], ir.IntType(64)))
 register_model(Fields)(models.RecordModel)
 register_model(Pointer)(models.OpaqueModel)
 type_callable(operator.add)(lambda _: lambda rows, index: rows if isinstance(rows, Pointer) else None)

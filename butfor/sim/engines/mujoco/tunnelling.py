@@ -73,6 +73,6 @@ def tunnelled(work: Record, index: int) -> bool:
     if length(work.bodies[index].velocity) * work.step + swing(work, index) > core(work, index):
         for other in range(work.body_count):
             solid = other != index and not work.kinds[other].plane and may_collide(work, index, other)
-            if solid and passed_through(work, index, other):
+            if solid and passed_through(work, min(index, other), max(index, other)):
                 return True
     return False
