@@ -49,7 +49,7 @@ def rate(draw, frames):
 
 
 def measure(bodies, orbit, side, samples):
-    """Our rate, and MuJoCo's with and without shadows. Its shadow map is cut from 4096 to 1024, and its floor to one quad."""
+    """Our rate, and MuJoCo's with and without shadows. Its shadow map is cut to 1024, and its floor to one quad."""
     world, frames = stages.carousel(bodies, 91, orbit)
     ours = Renderer(world, side, side)
     model = opengl.build(world, frames)

@@ -13,7 +13,7 @@ PIXEL, AMBIENT, UP, TO_LIGHT, ACROSS, ALONG, LIGHT = 0, 1, 2, 5, 8, 11, 14
 
 
 def intrinsics(field_of_view: Numbers, width: int, height: int) -> Floats:
-    """Matrices [F, 3, 3] from the camera's frame to (column, row, 1) times depth, for vertical angles [F] in degrees."""
+    """Matrices [F, 3, 3] from the camera's frame to (column, row, 1) times depth, for vertical degrees [F]."""
     degrees = np.asarray(field_of_view, np.float64)
     refuse("field_of_view", degrees, (degrees <= 0) | (degrees >= 180), "give degrees between 0 and 180")
     matrices = np.zeros((len(degrees), 3, 3))

@@ -13,7 +13,7 @@ _STEPS = 1024
 
 @inlined
 def _carry(now: Any, then: Any, frame: int, number: int, point: Vector, weight: float) -> Vector:
-    """Take a point (weight 1) or a direction (weight 0) of body `number`, or the sky's, to the following camera's frame."""
+    """Carry a point (weight 1) or a direction (weight 0) with body `number` into the following camera's frame."""
     camera = now[3][frame]
     point = along(point, (camera[0, 3], camera[1, 3], camera[2, 3]), -weight)
     point = apply_transposed((read(camera[0], 0), read(camera[1], 0), read(camera[2], 0)), point)
@@ -29,7 +29,7 @@ def _carry(now: Any, then: Any, frame: int, number: int, point: Vector, weight: 
 
 @inlined
 def fill_flow(now: Any, then: Any, depth: Any, mask: Any, motions: Any, flow: Any) -> None:
-    """`now` and `then` are positions, orientations, focal lengths and extrinsics. `motions` [B + 1, 4, 3] is scratch."""
+    """`now` and `then` are positions, orientations, focal lengths and extrinsics. `motions` [B+1, 4, 3] is scratch."""
     height, width = flow.shape[1], flow.shape[2]
     for frame in range(len(flow)):
         for number in range(len(motions)):

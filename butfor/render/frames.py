@@ -43,8 +43,10 @@ class Frames:
                 object.__setattr__(self, field.name, np.array(np.broadcast_to(value, shape), np.float64, order="C"))
             except ValueError:
                 raise InputError(f"{field.name} has shape {value.shape}; give numbers of shape {shape}") from None
-        shown = np.isfinite(self.position).all(axis=2)
-        refuse("size", self.size, (shown[..., None] & (self.size < 0)).any(axis=(1, 2)), "give no negative length")
+        negative = np.isfinite(self.position) & (self.size < 0)
+        if negative.any():
+            body = np.argwhere(negative)[0, 1]
+            refuse(f"the size of body {body}", self.size[:, body], negative[:, body].any(axis=1), "give none below 0")
 
     def __len__(self) -> int:
         return len(self.position)

@@ -36,7 +36,7 @@ def chequer(placement: Any, view: Any, direction: Vector, distance: Lanes, steep
 
 @inlined
 def haze(rise: Lanes) -> Lanes:
-    """How far a plane has faded into the sky, for rays that rise along its normal by this much for each unit of depth."""
+    """How far a plane has faded into the sky, for rays that rise this much along its normal per unit of depth."""
     share = saturate(1 + rise * 5)
     return share * share
 

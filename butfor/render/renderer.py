@@ -1,6 +1,7 @@
 """From the state of a world's bodies to arrays of pixels."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,8 @@ _TRACED = {
     "rgb": (np.uint8, (3,), 0),
     "depth": (np.float32, (), np.inf),
     "depth_mm": (np.uint16, (), FAR),
-    "mask": (np.uint16, (), 0),
+    "mask": (np.uint8, (), 0),
+    "wide_mask": (np.uint16, (), 0),
 }
 
 
@@ -83,8 +85,6 @@ class Renderer:
             images["flow"] = np.empty((len(frames), self.height, self.width, 2), np.float32)
             now, then = ((f.position, f.orientation, *cameras(f, self.width, self.height)) for f in (frames, following))
             _follow((now, then, images["depth"], images["mask"], np.empty((count + 1, 4, 3)), images["flow"]))
-        if "mask" in chosen and count < 256:
-            images["mask"] = images["mask"].astype(np.uint8)
         return {name: images[name] for name in chosen}
 
     def _images(self, frames: Frames, wanted: set[str]) -> dict[str, NDArray[Any]]:
@@ -92,10 +92,9 @@ class Renderer:
         rows, columns, groups = -(-self.height // TILE), -(-self.width // TILE), -(-len(descriptions) // WIDTH)
         focal, poses = cameras(frames, self.width, self.height)
         seen = views(frames, focal, poses)
-        images = {
-            name: np.empty((len(frames) * (name in wanted), rows * TILE, columns * TILE, *pixel), dtype)
-            for name, (dtype, pixel, _) in _TRACED.items()
-        }
+        mask = "mask" if len(self.world.bodies) < 256 else "wide_mask"
+        sources = {name: mask if name == "mask" else name for name in wanted - {"flow"}}
+        images = _allocate(set(sources.values()), len(frames), rows * TILE, columns * TILE)
         scratch = (
             np.zeros((2, len(descriptions), PLACEMENT_WIDTH), np.float32),
             np.full((2, groups, 8, WIDTH), np.nan, np.float32),
@@ -106,6 +105,19 @@ class Renderer:
         bodies = frames.position, frames.orientation, frames.size, frames.color
         _trace((descriptions, trees, bodies, poses, seen, (self.width, self.height), scratch, tuple(images.values())))
         blank = np.flatnonzero(~np.isfinite(seen).all(axis=1))
-        for name in wanted & images.keys():
-            images[name][blank] = _TRACED[name][2]
-        return {name: np.ascontiguousarray(image[:, : self.height, : self.width]) for name, image in images.items()}
+        for source in sources.values():
+            images[source][blank] = _TRACED[source][2]
+        return {
+            name: np.ascontiguousarray(images[source][:, : self.height, : self.width])
+            for name, source in sources.items()
+        }
+
+
+def _allocate(wanted: set[str], count: int, height: int, width: int) -> dict[str, NDArray[Any]]:
+    """All images in one block, which the allocator reuses: paging in separate arrays costs a third of the drawing."""
+    shapes = {name: (count * (name in wanted), height, width, *pixel) for name, (_, pixel, _) in _TRACED.items()}
+    ends = np.cumsum([math.prod(shapes[name]) * np.dtype(dtype).itemsize for name, (dtype, _, _) in _TRACED.items()])
+    pieces = np.split(np.empty(ends[-1], np.uint8), ends[:-1])
+    return {
+        name: piece.view(_TRACED[name][0]).reshape(shapes[name]) for name, piece in zip(_TRACED, pieces, strict=True)
+    }

@@ -109,7 +109,7 @@ def _put(bounds: Any, start: int, rectangle: tuple[float, float, float, float]) 
 
 @inlined
 def bound(placement: Any, view: Any, bounds: Any) -> None:
-    """Write the rectangles (left, right, top, bottom) that hold a placed shape. Pixels count from the image's centre."""
+    """Write the rectangles (left, right, top, bottom) that hold a shape. Pixels count from the image's centre."""
     kind = placement[KIND]
     _put(bounds, ON_SCREEN, (np.inf, -np.inf, np.inf, -np.inf))
     _put(bounds, IN_LIGHT, (np.inf, -np.inf, np.inf, -np.inf))

@@ -72,7 +72,7 @@ def _draw_tile(
     images: Any,
     at: tuple[int, int, int],
 ) -> None:
-    rgb, depth, depth_mm, mask = images
+    rgb, depth, depth_mm, mask, wide_mask = images
     frame, top, left = at
     row = floor(numbered() * (1 / TILE))
     across, down = numbered() - row * TILE - (TILE - 1) / 2, row - (TILE - 1) / 2
@@ -90,6 +90,8 @@ def _draw_tile(
                 store_tile(depth_mm, frame, top, left, (minimum(seen[0] * (1 / DEPTH_SCALE) + 0.5, FAR),))
             if len(mask):
                 store_tile(mask, frame, top, left, (seen[1],))
+            if len(wide_mask):
+                store_tile(wide_mask, frame, top, left, (seen[1],))
             if not len(rgb):
                 return
         sun, asked, shaded = sunlight(placements, bounds, trees, view, ray, seen)
@@ -122,7 +124,7 @@ def draw_frames(
     each tile's rectangle in the light.
     """
     placements, bounds, changed, lit = scratch
-    rgb, depth, depth_mm, mask = images
+    rgb, depth, depth_mm, mask, wide_mask = images
     for frame in range(len(views)):
         view = views[frame]
         fresh = frame == 0 or _differ(view, views[frame - 1])
@@ -143,6 +145,7 @@ def draw_frames(
             _repeat(depth, frame)
             _repeat(depth_mm, frame)
             _repeat(mask, frame)
+            _repeat(wide_mask, frame)
         for row in range(lit.shape[0] if moved else 0):
             for column in range(lit.shape[1]):
                 left, top = np.float32(column * TILE - size[0] / 2), np.float32(row * TILE - size[1] / 2)

@@ -109,7 +109,8 @@ def sunlight(placements: Any, bounds: Any, trees: Any, view: Any, ray: Vector, s
     if not bits(sun > 0):
         return sun, (np.float32(np.inf), np.float32(-np.inf), np.float32(np.inf), np.float32(-np.inf)), False
     point = scale(along(ray, normal, _LIFT), depth)
-    rectangle = _extent(dot(point, read_wide(view, ACROSS)), sun) + _extent(dot(point, read_wide(view, ALONG)), sun)
+    u, v = dot(point, read_wide(view, ACROSS)), dot(point, read_wide(view, ALONG))
+    rectangle = _extent(u, sun) + _extent(v, sun)
     shaded = False
     for group in range(len(bounds)):
         waiting = overlapping(bounds, group, IN_LIGHT, rectangle)
@@ -120,6 +121,8 @@ def sunlight(placements: Any, bounds: Any, trees: Any, view: Any, ray: Vector, s
             placement = placements[index]
             # Only a mesh can shade itself: the other shapes are convex.
             exposed = (sun > 0) & (shape != (-1 if placement[KIND] == MESH else index))
+            sides = bounds[group, IN_LIGHT:, index - group * WIDTH]
+            exposed = exposed & (u >= sides[0]) & (u <= sides[1]) & (v >= sides[2]) & (v <= sides[3])
             if bits(exposed):
                 axes, limit = axes_of(placement), where(exposed, np.inf, 0)
                 origin = along(read_wide(placement, EYE), apply(axes, point), 1)
