@@ -1,0 +1,149 @@
+"""A scene while its author is writing it: the `s` that a scene function assigns to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
+
+from butfor.errors import InputError
+from butfor.model.checks import check_name
+from butfor.model.expressions import Expression, Value, as_expression
+from butfor.model.limits import LIMITS, require_within
+from butfor.model.names import Names
+from butfor.model.operators import shape_words
+from butfor.model.programs import Node, Program, Rate, constant_value, flatten, rates, walk
+from butfor.model.properties import PROPERTIES, Role
+from butfor.model.scene import Load, StateField, Variable
+from butfor.model.world import Link, Solid
+
+DEFAULT_GRAVITY = (0.0, 0.0, -9.81)
+RESERVED = ("time", "none", "np", "start", "pi", "inf", "true", "false")
+
+
+@runtime_checkable
+class Declaration(Protocol):
+    """Something with several variables, such as a body."""
+
+    def declare(self, draft: Draft, name: str) -> None: ...
+
+
+class Draft:
+    """Collects equations in the order written, and checks each as it comes, so that mistakes show where they are."""
+
+    def __init__(self, name: str, fps: float) -> None:
+        self.fps = fps
+        self.variables: dict[str, Variable] = {}
+        self.state: dict[str, StateField] = {}
+        self.bodies: dict[str, Solid] = {}
+        self.joints: list[Link] = []
+        self.loads: list[Load] = []
+        self.cameras: list[str] = []
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self.names = Names(name, self.variables, self.state, self.bodies)
+        self.assigned: set[str] = set()
+        self._rates: dict[str, Rate] = {}
+        self._constant: set[str] = set()
+        self._moving: set[str] = set()
+        self._draws: dict[Expression, str] = {}
+
+    def assign(self, name: str, value: Any) -> None:
+        check_name(name)
+        if name in RESERVED or "." in name or name.startswith("_"):
+            raise InputError(f"{name!r} cannot be assigned, because the language uses that name or form; pick another")
+        if name in self.assigned:
+            advice = "set it before any equation reads it" if name == "gravity" else "each name has one equation"
+            raise InputError(f"{name!r} is assigned twice; {advice}")
+        self.assigned.add(name)
+        if name == "gravity":
+            self.define(name, value, "world.gravity")
+        elif isinstance(value, Declaration):
+            value.declare(self, name)
+        else:
+            self.define(name, value)
+
+    def read(self, name: str) -> Any:
+        if name == "gravity" and name not in self.assigned:
+            self.assign(name, DEFAULT_GRAVITY)
+        return self.names.resolve(name)
+
+    def define(self, name: str, value: Value, kind: str = "") -> Expression:
+        """Add one equation, as the property `kind` if that is given, and return a reference to it."""
+        require_within(len(self.variables) + 1, LIMITS.variables, "variables")
+        try:
+            expression = as_expression(value)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        mark = expression.op if expression.op in ("hidden", "observed") else ""
+        program = self._store(name, expression.args[0] if mark else expression)
+        rate = rates(program, self._rates.__getitem__)[-1]
+        parents = {node.name for node in program if node.op in ("variable", "previous")} - {name}
+        if parents & self._moving or any(node.op in ("state", "touching") for node in program):
+            self._moving.add(name)
+        if kind:
+            self._check_property(name, kind, program, rate)
+            if rate == Rate.STEP and PROPERTIES[kind].role != Role.LOAD:
+                program, rate = (*program, Node("each_frame", (len(program) - 1,), program[-1].width)), Rate.FRAME
+
+        sources = parents - self._constant
+        has_own_source = any(node.op in ("noise", "frame_noise", "state", "touching") for node in program)
+        if not sources and not has_own_source and mark != "hidden":
+            self._constant.add(name)
+        from_hidden = all(source in self.variables and self.variables[source].hidden for source in sources)
+        hidden = mark == "hidden" or (not mark and bool(sources) and from_hidden and not has_own_source)
+        self.variables[name] = Variable(name, program, kind, hidden)
+        self._rates[name] = rate
+        return Expression("variable", width=program[-1].width, name=name)
+
+    def define_all(self, owner: str, kind: str, values: dict[str, Value]) -> dict[str, Expression]:
+        """Add the properties of one thing."""
+        return {key: self.define(f"{owner}.{key}", value, f"{kind}.{key}") for key, value in values.items()}
+
+    def index_of(self, body: Solid) -> int:
+        return list(self.bodies).index(body.name)
+
+    def _store(self, name: str, expression: Expression) -> Program:
+        draws: list[Expression] = []
+
+        def name_noise(draw: Expression) -> str:
+            owner = self._draws.setdefault(draw, name)
+            if owner != name:
+                raise InputError(
+                    f"one distribution is used by both {owner} and {name}, which would link them invisibly; "
+                    "name it first (s.shared = ...), or write it twice for independent draws"
+                )
+            draws.append(draw)
+            return name if len(draws) == 1 else f"{name}#{len(draws)}"
+
+        for part in walk(expression):
+            if part.function and self.functions.setdefault(part.name, part.function) != part.function:
+                raise InputError(f"two different functions are called {part.name!r}; define each with its own name")
+        return flatten(expression, name_noise)
+
+    def _check_property(self, name: str, kind: str, program: Program, rate: Rate) -> None:
+        spec, width = PROPERTIES[kind], program[-1].width
+        if spec.width is not None and spec.width != width:
+            raise InputError(f"{name} must be {shape_words(spec.width)}, not {shape_words(width)}")
+        if rate == Rate.OUTCOME:
+            raise InputError(f"{name} cannot depend on an outcome, which is known only when the rollout ends")
+        if spec.role == Role.INITIAL and name in self._moving:
+            raise InputError(f"{name} is needed before anything moves; read initial_position and the like, not state")
+        if (value := constant_value(program)) is not None:
+            spec.require(name, value)
+
+
+class Equations:
+    """The first argument of a scene function. Assigning a name writes its equation, and reading it refers to it."""
+
+    _draft: Draft
+
+    def __init__(self, draft: Draft) -> None:
+        object.__setattr__(self, "_draft", draft)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._draft.assign(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        return self._draft.read(name)
+
+    __setitem__ = __setattr__
+    __getitem__ = __getattr__

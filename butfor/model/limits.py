@@ -1,0 +1,32 @@
+"""The largest input that butfor accepts. Anything larger is refused before work starts."""
+
+from dataclasses import dataclass
+
+from butfor.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limits:
+    bodies: int = 500
+    variables: int = 50_000
+    vector: int = 1_000
+    operations: int = 20_000
+    frames: int = 30_000
+    substeps: int = 1_000
+    arms: int = 1_000
+    repeats: int = 1_000
+    groups: int = 1_000_000_000
+    shards: int = 100_000
+    group_bytes: int = 2**30
+    arm_characters: int = 10_000
+    nesting: int = 50
+    recipe_bytes: int = 1_000_000
+    resolution: int = 2_048
+
+
+LIMITS = Limits()
+
+
+def require_within(count: float, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"too many {what}: {count:,.0f}, and the limit is {limit:,}")
