@@ -92,7 +92,7 @@ def changed_property(engine: str) -> list[Reading]:
         (4, "mass", 3),
         (4, "size", (0.4, 0.05, 0.5)),
     ]
-    joint = {"lower": 0.1, "upper": 0.3, "target": -1, "stiffness": 9, "speed": 8, "damping": 2, "strength": 0.1}
+    joint = {"lower": 0.25, "upper": 0.3, "target": -1, "stiffness": 9, "speed": 8, "damping": 2, "strength": 0.1}
     changes = [
         replace(setup, gravity=(1, 0, -3)),
         *(setup.with_body(index, **{name: value}) for index, name, value in bodies),
