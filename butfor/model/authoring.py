@@ -42,7 +42,7 @@ class SceneFunction:
         return {parameter.name: parameter.default for parameter in parameters}
 
     def __call__(self, **given: Any) -> Scene:
-        settings = {"duration": float(self.duration), "fps": float(self.fps), "substeps": self.substeps}
+        settings: dict[str, Any] = {"duration": float(self.duration), "fps": float(self.fps), "substeps": self.substeps}
         settings |= self.defaults
         settings |= {name: self._option(name, value, settings) for name, value in given.items()}
         options = {name: settings[name] for name in self.defaults}

@@ -131,7 +131,11 @@ def _fits(node: Node, program: Program, scene: Scene, known: dict[str, int]) -> 
             return known.get(node.name) == node.width
         case "state", []:
             field = scene.state.get(node.name)
-            return field is not None and field.width == node.width and f"{field.owner}.initial_{field.field}" in known
+            if field is None or field.width != node.width:
+                return False
+            initial = f"{field.owner}.initial_{field.field}"
+            # A fixed body has no initial velocities, and its velocities read as zero.
+            return (initial if initial in scene.variables else f"{field.owner}.initial_orientation") in known
         case "touching", []:
             bodies = node.name.split(" ")
             return not node.width and len(bodies) == len(set(bodies) & set(scene.body_index)) == 2

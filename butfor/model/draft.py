@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from butfor.errors import InputError
 from butfor.model.checks import check_name
-from butfor.model.expressions import Expression, Value, as_expression
+from butfor.model.expressions import MARKS, Expression, Value, as_expression
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.names import Names
 from butfor.model.operators import shape_words
@@ -73,7 +73,7 @@ class Draft:
             expression = as_expression(value)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        mark = expression.op if expression.op in ("hidden", "observed") else ""
+        mark = expression.op if expression.op in MARKS else ""
         program = self._store(name, expression.args[0] if mark else expression)
         rate = rates(program, self._rates.__getitem__)[-1]
         parents = {node.name for node in program if node.op in ("variable", "previous")} - {name}

@@ -13,6 +13,8 @@ from butfor.errors import InputError, suggest
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.operators import ALIASES, OPERATORS, shape_words
 
+MARKS = ("hidden", "observed")
+
 
 class UnknownName(InputError, AttributeError):
     """A misspelt name. It is an AttributeError too, so that `hasattr` works."""
@@ -128,8 +130,17 @@ def as_expression(value: Value) -> Expression:
         items = [as_expression(item) for item in value]
         if any(item.width for item in items):
             raise InputError("a vector holds numbers, not other vectors; join vectors with np.concatenate")
-        return operation("vector", *items)
+        return inside_marks(lambda *plain: operation("vector", *plain), *items)
     raise InputError(f"{value!r} is not a number, a vector or an expression")
+
+
+def inside_marks(build: Callable[..., Expression], *parts: Expression) -> Expression:
+    """Build on parts that may be marked as hidden or observed. A variable is one or the other, so the mark moves out."""
+    marks = {part.op for part in parts} & set(MARKS)
+    if len(marks) > 1:
+        raise InputError("one value cannot be both hidden and observed; give each part a name of its own")
+    whole = build(*(part.args[0] if part.op in MARKS else part for part in parts))
+    return Expression(marks.pop(), (whole,), whole.width) if marks else whole
 
 
 def operation(name: str, *operands: Value) -> Expression:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from butfor.errors import InputError
 from butfor.model.draft import Draft
-from butfor.model.expressions import Expression, Value, as_expression, operation
+from butfor.model.expressions import Expression, Value, as_expression, inside_marks, operation
 from butfor.model.functions import each_frame, hidden
 from butfor.model.names import Handle, solid_of
 from butfor.model.scene import Load
@@ -79,11 +79,7 @@ def _declare_load(load: Force | Torque, kind: Literal["force", "torque"], point:
     body = solid_of(load.body, kind.capitalize())
     if body.fixed:
         raise InputError(f"{name}: {body.name} is fixed, so a {kind} cannot move it")
-    value = as_expression(load.value)
-    if value.op in ("hidden", "observed"):
-        value = Expression(value.op, (_windowed(value.args[0], load, draft.fps),), value.width)
-    else:
-        value = _windowed(value, load, draft.fps)
+    value = inside_marks(lambda plain: _windowed(plain, load, draft.fps), as_expression(load.value))
     draft.define(name, value, f"body.{kind}")
     draft.loads.append(Load(name, kind, draft.index_of(body), point=point))
 

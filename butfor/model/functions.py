@@ -1,18 +1,19 @@
 """The scene language's own functions: time, outcomes, contact, visibility, rotations and the escape hatch."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from butfor.errors import InputError
-from butfor.model.expressions import Expression, Value, as_expression, operation
+from butfor.model.expressions import Expression, Value, as_expression, inside_marks, operation
 from butfor.model.names import Handle, solid_of
 
 
 def each_frame(value: Value) -> Expression:
     """Evaluate `value` once a frame, and draw its distributions again each time."""
-    return _wrap("each_frame", value)
+    return inside_marks(partial(_wrap, "each_frame"), as_expression(value))
 
 
 def previous(name: str, initial: Value = 0.0) -> Expression:

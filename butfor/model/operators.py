@@ -96,7 +96,8 @@ def _where(condition: Floats, yes: Floats, no: Floats) -> Floats:
 
 
 def _total(vector: Floats) -> Floats:
-    return reduce(np.add, vector)
+    total: Floats = reduce(np.add, vector)
+    return total
 
 
 def norm(vector: Floats) -> Floats:
@@ -116,7 +117,8 @@ def cross(a: Floats, b: Floats) -> Floats:
 def rotate(orientation: Floats, vector: Floats) -> Floats:
     """Turn a vector by a unit quaternion."""
     twice = 2 * cross(orientation[1:], vector)
-    return vector + orientation[0] * twice + cross(orientation[1:], twice)
+    turned: Floats = vector + orientation[0] * twice + cross(orientation[1:], twice)
+    return turned
 
 
 def _normal(draw: Floats, mean: Floats, std: Floats) -> Floats:

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from butfor.errors import InputError
-from butfor.model.expressions import Expression, component_letters
+from butfor.model.expressions import MARKS, Expression, component_letters
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.operators import OPERATORS
 from butfor.model.world import Floats
@@ -93,7 +93,7 @@ def flatten(root: Expression, name_noise: Callable[[Expression], str]) -> Progra
     for expression in order:
         args = tuple(place[id(argument)] for argument in expression.args)
         node = Node(expression.op, args, expression.width, expression.name, expression.value)
-        if node.op in ("hidden", "observed"):
+        if node.op in MARKS:
             raise InputError(f"{node.op}(...) marks a whole equation; wrap all of it, or name this part first")
         if node.op == "noise":
             if id(expression) in inside and id(expression) in outside:

@@ -48,8 +48,7 @@ class Property:
 
     def allows(self, batch: Floats) -> Flags:
         """Which rollouts of a batch have a value in range."""
-        verdict: Flags = np.atleast_2d(self.range.test(batch)).all(axis=0)
-        return verdict
+        return np.asarray(np.atleast_2d(self.range.test(batch)).all(axis=0))
 
     def require(self, name: str, value: tuple[float, ...]) -> None:
         if not self.allows(np.array(value)[:, None]).all():
