@@ -49,11 +49,11 @@ def rate(draw, frames):
 
 
 def measure(bodies, orbit, side, samples):
-    """Our rate, and MuJoCo's with and without shadows. Its shadow map is cut to 1024, and its floor to one quad."""
+    """Our rate, and MuJoCo's with and without shadows. Its shadow map is cut to fit, and its floor to one quad."""
     world, frames = stages.carousel(bodies, 91, orbit)
     ours = Renderer(world, side, side)
     model = opengl.build(world, frames)
-    model.vis.quality.shadowsize, model.vis.quality.offsamples, model.vis.quality.numquads = 1024, samples, 1
+    model.vis.quality.shadowsize, model.vis.quality.offsamples, model.vis.quality.numquads = 4 * side, samples, 1
     with opengl.open_renderer(model, side, side) as renderer:
         theirs = partial(draw_with_opengl, renderer, mujoco.MjData(model))
         runs = [(ours.draw, frames), *((partial(theirs, shadows=on), frames[::9]) for on in (True, False))]
@@ -61,14 +61,13 @@ def measure(bodies, orbit, side, samples):
 
 
 def main():
-    print("| scene | pixels | butfor | MuJoCo | ratio | no shadows | ratio | no shadows or anti-aliasing | ratio |")
-    print("|---" * 9 + "|")
+    print("| scene | pixels | butfor | MuJoCo | no anti-aliasing | no shadows | neither |")
+    print("|---" * 7 + "|")
     for name, bodies, orbit, side in CASES:
-        ours, shadowed, plain = measure(bodies, orbit, side, samples=4)
-        again, _, bare = measure(bodies, orbit, side, samples=0)
-        ours = max(ours, again)
-        cells = " | ".join(f"{theirs:,.0f} | {ours / theirs:.1f}" for theirs in (shadowed, plain, bare))
-        print(f"| {name} | {side} | {ours:,.0f} | {cells} |", flush=True)
+        smooth, jagged = (measure(bodies, orbit, side, samples) for samples in (4, 0))
+        ours = max(smooth[0], jagged[0])
+        cells = (f"{theirs:,.0f} ({ours / theirs:.1f}x)" for theirs in (smooth[1], jagged[1], smooth[2], jagged[2]))
+        print(f"| {name} | {side} | {ours:,.0f} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ class Frames:
         full = np.shape(self.position)
         if len(full) != 3 or full[2] != 3:
             raise InputError(f"position has shape {full}; give [frames, bodies, 3]")
-        shapes = {"position": full, "orientation": (*full[:2], 4), "size": full, "color": full}
-        shapes |= {"field_of_view": full[:1], "ambient": full[:1]}
+        shapes: dict[str, tuple[int, ...]] = {"position": full, "size": full, "color": full}
+        shapes |= {"orientation": (*full[:2], 4), "field_of_view": full[:1], "ambient": full[:1]}
         for field in fields(self):
             value, shape = np.asarray(getattr(self, field.name)), shapes.get(field.name, (full[0], 3))
             try:

@@ -1,9 +1,7 @@
 """From the state of a world's bodies to arrays of pixels."""
 
-import hashlib
 import math
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -32,23 +30,14 @@ _TRACED = {
 }
 
 
-def _kernels() -> tuple[Callable[..., Any], Callable[..., Any]]:
-    # Numba's cache watches only a kernel's own file and closure, and these kernels are made of the whole package.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    version = int.from_bytes(hashlib.sha256(sources).digest()[:7])
-
-    def trace(arguments: Any) -> int:
-        draw_frames(*arguments)
-        return version
-
-    def follow(arguments: Any) -> int:
-        fill_flow(*arguments)
-        return version
-
-    return kernel(trace), kernel(follow)
+@kernel
+def _trace(arguments: Any) -> None:
+    draw_frames(*arguments)
 
 
-_trace, _follow = _kernels()
+@kernel
+def _follow(arguments: Any) -> None:
+    fill_flow(*arguments)
 
 
 class Renderer:

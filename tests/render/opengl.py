@@ -1,10 +1,17 @@
 """The same worlds drawn by `mujoco.Renderer` on OSMesa, which shares no code with butfor's renderer."""
 
+import ctypes.util
 import os
 from unittest import mock
 
 import mujoco
 import numpy as np
+import pytest
+
+needed = pytest.mark.skipif(
+    not ctypes.util.find_library("OSMesa") and "CI" not in os.environ,
+    reason="the reference renderer needs OSMesa: apt-get install libosmesa6",
+)
 
 
 def _place(geom, kind, size):

@@ -11,6 +11,7 @@ from butfor.render import Renderer, extrinsics, intrinsics
 from tests.render import opengl, stages
 
 
+@opengl.needed
 @pytest.mark.parametrize(
     ("width", "camera"), [(256, (0.7, -1.7, 1.0)), (322, (-1.2, 1.2, 0.5)), (256, (0, 0, 2.3))], ids=str
 )
