@@ -7,6 +7,7 @@ import numpy as np
 
 from butfor.model.world import Floats
 from butfor.render.frames import Frames, Numbers, refuse
+from butfor.render.vectors import inner, unit
 
 # The columns of a view. Vectors are in the camera's frame; ACROSS and ALONG span the plane that faces the light.
 PIXEL, AMBIENT, UP, TO_LIGHT, ACROSS, ALONG, LIGHT = 0, 1, 2, 5, 8, 11, 14
@@ -27,13 +28,13 @@ def extrinsics(camera_position: Numbers, look_at: Numbers) -> Floats:
     position = np.asarray(camera_position, np.float64)
     forward = look_at - position
     refuse("look_at", look_at, (forward == 0).all(axis=1), "give a point other than the camera's position")
-    forward = _unit(forward)
+    forward = unit(forward)
     right = np.cross(forward, (0.0, 0.0, 1.0))
-    right[_dot(right, right) < 1e-18] = 1, 0, 0
-    right = _unit(right)
+    right[inner(right, right) < 1e-18] = 1, 0, 0
+    right = unit(right)
     matrices = np.zeros((len(position), 4, 4))
     matrices[:, :3, :3] = np.stack([right, np.cross(forward, right), forward], axis=1)
-    matrices[:, :3, 3] = -_dot(matrices[:, :3, :3], position[:, None])
+    matrices[:, :3, 3] = -inner(matrices[:, :3, :3], position[:, None])
     matrices[:, 3, 3] = 1
     return matrices
 
@@ -46,20 +47,12 @@ def cameras(frames: Frames, width: int, height: int) -> tuple[Floats, Floats]:
 
 def views(frames: Frames, focal: Floats, poses: Floats) -> Numbers:
     """One float32 row a frame, with all that a ray needs to know of the camera and the light."""
-    direction = frames.light_direction
+    direction = np.asarray(frames.light_direction, np.float64)
     refuse("light_direction", direction, (direction == 0).all(axis=1), "give the way that the light travels")
-    to_light = -_dot(poses[:, :3, :3], _unit(direction)[:, None])
-    along = _unit(np.cross(to_light, np.where(np.abs(to_light[:, :1]) < 0.99, (1.0, 0.0, 0.0), (0.0, 1.0, 0.0))))
+    to_light = -inner(poses[:, :3, :3], unit(direction)[:, None])
+    along = unit(np.cross(to_light, np.where(np.abs(to_light[:, :1]) < 0.99, (1.0, 0.0, 0.0), (0.0, 1.0, 0.0))))
     columns = [1 / focal, frames.ambient, poses[:, :3, 2], to_light, np.cross(along, to_light), along]
     return np.column_stack([*columns, frames.light_color]).astype(np.float32, order="C")
-
-
-def _dot(a: Numbers, b: Numbers) -> Floats:
-    return np.asarray(a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2])
-
-
-def _unit(vectors: Numbers) -> Floats:
-    return np.asarray(vectors / np.sqrt(_dot(vectors, vectors))[:, None])
 
 
 def _tangent(angle: Floats) -> Floats:

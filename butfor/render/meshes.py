@@ -23,8 +23,8 @@ from butfor.render.lanes import (
 from butfor.render.vectors import Vector, along, cross, dot, scale
 
 # A node's rows are its boxes' low and high corners, then its children: a node's index, or -1 - a leaf's, or NaN.
-# A leaf's rows are its triangles' first corners and two edges.
-NODE_ROWS, LEAF_ROWS, CHILD = 7, 9, 6
+# A leaf's rows are its triangles' first corners and two edges, then the normals at their three corners.
+NODE_ROWS, LEAF_ROWS, CHILD, NORMALS = 7, 18, 6, 9
 STACK = 8 * WIDTH
 
 # Triangles overlap by this share of their size, so that rounding lets no ray slip between two of them.
@@ -38,31 +38,32 @@ class Forest:
     nodes: list[Floats] = field(default_factory=list)
     leaves: list[Floats] = field(default_factory=list)
 
-    def add(self, corners: Floats, margin: float) -> int:
-        """Add the tree of triangles [N, 3, 3] with boxes grown by `margin`, and return its root."""
-        if len(corners) <= WIDTH:
+    def add(self, triangles: Floats, margin: float) -> int:
+        """Add triangles [N, 6, 3] (corners, then normals) with boxes grown by `margin`, and return their root."""
+        if len(triangles) <= WIDTH:
             leaf = np.zeros((LEAF_ROWS, WIDTH))
-            leaf[:, : len(corners)] = np.hstack([corners[:, 0], *(corners[:, i] - corners[:, 0] for i in (1, 2))]).T
+            leaf[:, : len(triangles)] = triangles.reshape(-1, LEAF_ROWS).T
+            leaf[3:NORMALS] -= np.tile(leaf[:3], (2, 1))
             self.leaves.append(leaf)
             return -len(self.leaves)
         node = np.full((NODE_ROWS, WIDTH), np.nan)
         capacity = WIDTH
-        while capacity * WIDTH < len(corners):
+        while capacity * WIDTH < len(triangles):
             capacity *= WIDTH
-        for slot, group in enumerate(_split(corners, capacity)):
-            low, high = group.min(axis=(0, 1)) - margin, group.max(axis=(0, 1)) + margin
+        for slot, group in enumerate(_split(triangles, capacity)):
+            low, high = group[:, :3].min(axis=(0, 1)) - margin, group[:, :3].max(axis=(0, 1)) + margin
             node[:, slot] = *low, *high, self.add(group, margin)
         self.nodes.append(node)
         return len(self.nodes) - 1
 
 
-def _split(corners: Floats, capacity: int) -> list[Floats]:
+def _split(triangles: Floats, capacity: int) -> list[Floats]:
     """Halve the triangles across their longest extent until each group fits `capacity`."""
-    if len(corners) <= capacity:
-        return [corners]
-    centres = corners[:, 0] + corners[:, 1] + corners[:, 2]
-    ordered = corners[np.argsort(centres[:, np.ptp(centres, axis=0).argmax()], kind="stable")]
-    middle = -(-len(corners) // capacity) // 2 * capacity
+    if len(triangles) <= capacity:
+        return [triangles]
+    centres = triangles[:, 0] + triangles[:, 1] + triangles[:, 2]
+    ordered = triangles[np.argsort(centres[:, np.ptp(centres, axis=0).argmax()], kind="stable")]
+    middle = -(-len(triangles) // capacity) // 2 * capacity
     return _split(ordered[:middle], capacity) + _split(ordered[middle:], capacity)
 
 
@@ -93,7 +94,7 @@ def search(
 ) -> tuple[Any, Vector]:
     """One ray, copied to every lane, against a tree: its nearest hit (or any hit) before `limit`, or else `limit`.
 
-    Also gives the triangle's normal, of any length and either sign.
+    Also gives the smoothed normal on the ray's side of the triangle, of any length.
     """
     nodes, leaves, stack = trees
     normal = limit, limit, limit
@@ -118,8 +119,9 @@ def search(
                 stack[place, 0], stack[place, 1] = nodes[index, CHILD, slot], entry
                 height += 1
             continue
-        first, second = _rows(leaves, -1 - index, 3), _rows(leaves, -1 - index, 6)
-        offset = along(origin, _rows(leaves, -1 - index, 0), -1)
+        leaf = -1 - index
+        first, second = _rows(leaves, leaf, 3), _rows(leaves, leaf, 6)
+        offset = along(origin, _rows(leaves, leaf, 0), -1)
         facing = cross(first, second)
         share = -1 / dot(direction, facing)
         swept = scale(cross(offset, direction), share)
@@ -130,5 +132,8 @@ def search(
             if not nearest:
                 break
             slot = first_bit(bits(hit & (distance == limit)))
-            normal = lane(facing[0], slot), lane(facing[1], slot), lane(facing[2], slot)
+            blend = scale(_rows(leaves, leaf, NORMALS), 1 - u - v)
+            blend = along(along(blend, _rows(leaves, leaf, NORMALS + 3), u), _rows(leaves, leaf, NORMALS + 6), v)
+            blend = scale(blend, where(share > 0, 1, -1))
+            normal = lane(blend[0], slot), lane(blend[1], slot), lane(blend[2], slot)
     return limit, normal

@@ -55,7 +55,7 @@ def meet(
         if found < rest:
             distance = where(numbered() == ray, start + found, distance)
             normal = choose(numbered() == ray, widen(facing), normal)
-    return distance, scale(normal, _against(dot(normal, direction)) / sqrt(dot(normal, normal)))
+    return distance, scale(normal, 1 / sqrt(dot(normal, normal)))
 
 
 @inlined

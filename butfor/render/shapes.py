@@ -10,18 +10,19 @@ from butfor.render.cameras import ACROSS, ALONG, PIXEL
 from butfor.render.frames import Numbers
 from butfor.render.lanes import WIDTH, Lanes, floor, highest, inlined, lowest, numbered, sqrt
 from butfor.render.meshes import LEAF_ROWS, NODE_ROWS, Forest
+from butfor.render.smoothing import bulge, corner_normals
 from butfor.render.vectors import Vector, along, apply, dot, read, read_wide, rotation, widen, write
 
 KINDS = {"sphere": 1, "capsule": 2, "cylinder": 3, "box": 4, "mesh": 5, "plane": 6}
 SPHERE, CAPSULE, CYLINDER, BOX, MESH, PLANE = KINDS.values()
 
 # The columns that a shape's description and its placement share. A placement of zeros is an absent shape.
-KIND, BODY, ROOT, MARKED = 0, 1, 2, 3
+KIND, BODY, ROOT, MARKED, BULGE = 0, 1, 2, 3, 4
 # A description, in its body's frame. MIDDLE is the centre of a mesh's bounding box, in the part's frame.
-IS_PART, SIZE, OFFSET, TURN, MIDDLE = 4, 5, 8, 11, 15
+IS_PART, SIZE, OFFSET, TURN, MIDDLE = 5, 6, 9, 12, 16
 # A placement: the shape's three axes in the camera's frame, the camera in the shape's frame, half lengths (without a
 # capsule's caps), and colours in linear light.
-AXES, EYE, HALF, COLOR, MARK, PLACEMENT_WIDTH = 4, 13, 16, 19, 22, 25
+AXES, EYE, HALF, COLOR, MARK, PLACEMENT_WIDTH = 5, 14, 17, 20, 23, 26
 # Bounds [groups of sixteen shapes, 8, 16] hold two rectangles: in pixels, and as the light sees the shape.
 ON_SCREEN, IN_LIGHT = 0, 4
 
@@ -42,7 +43,7 @@ def catalogue(world: World) -> Catalogue:
             rows += [_describe(part, index, body.name, forest) for part in body.parts if part.visible]
         else:
             marked = KINDS[body.kind] <= CYLINDER and not body.fixed
-            rows.append((KINDS[body.kind], index, 0, marked, False, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0))
+            rows.append((KINDS[body.kind], index, 0, marked, 0, False, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0))
     rows.sort(key=lambda row: row[KIND] == PLANE)
     return Catalogue(
         np.array(rows, np.float64).reshape(-1, MIDDLE + 3),
@@ -52,15 +53,17 @@ def catalogue(world: World) -> Catalogue:
 
 
 def _describe(part: Part, body: int, name: str, forest: Forest) -> tuple[float, ...]:
-    root, size, middle = 0, np.array(part.size), np.zeros(3)
+    root, height, size, middle = 0, 0.0, np.array(part.size), np.zeros(3)
     if part.kind == "mesh":
         corners = np.empty(0) if part.mesh is None else part.mesh.vertices[part.mesh.faces].astype(np.float64)
         if not corners.size or not np.isfinite(corners).all():
             raise InputError(f"a mesh of body '{name}' is empty or not finite; give it triangles with finite corners")
         low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
         middle, margin = (low + high) / 2, 1e-4 * (high - low).max()
-        root, size = forest.add(corners - middle, margin), high - low + 4 * margin
-    return KINDS[part.kind], body, root, False, True, *size, *part.position, *part.orientation, *middle
+        normals = corner_normals(corners)
+        root = forest.add(np.concatenate([corners - middle, normals], axis=1), margin)
+        height, size = bulge(corners, normals), high - low + 4 * margin
+    return KINDS[part.kind], body, root, False, height, True, *size, *part.position, *part.orientation, *middle
 
 
 @inlined

@@ -27,7 +27,7 @@ from butfor.render.lanes import (
 )
 from butfor.render.shapes import IN_LIGHT, ON_SCREEN, bound, place
 from butfor.render.tracing import Rectangle, colors, overlapping, see, sunlight
-from butfor.render.vectors import along, saturate
+from butfor.render.vectors import along, scale
 
 DEPTH_SCALE = 0.001
 FAR = 65535
@@ -109,8 +109,7 @@ def _draw_tile(
             sample = _PROBE
         else:
             sample = max(sample + 1, _LATTICE)
-    share = 1 / count
-    red, green, blue = saturate(total[0] * share), saturate(total[1] * share), saturate(total[2] * share)
+    red, green, blue = scale(total, 1 / count)
     store_tile(rgb, frame, top, left, (sqrt(red) * 255 + 0.5, sqrt(green) * 255 + 0.5, sqrt(blue) * 255 + 0.5))
 
 

@@ -20,8 +20,8 @@ from butfor.render.lanes import (
     where,
 )
 from butfor.render.rays import meet
-from butfor.render.shapes import BODY, COLOR, EYE, IN_LIGHT, KIND, MARK, MARKED, MESH, ON_SCREEN, PLANE, axes_of
-from butfor.render.vectors import Vector, along, apply, apply_transposed, choose, dot, mix, read_wide, scale
+from butfor.render.shapes import BODY, BULGE, COLOR, EYE, IN_LIGHT, KIND, MARK, MARKED, MESH, ON_SCREEN, PLANE, axes_of
+from butfor.render.vectors import Vector, along, apply, apply_transposed, choose, dot, mix, read_wide, saturate, scale
 
 Rectangle: TypeAlias = tuple[Any, Any, Any, Any]
 """Left, right, top and bottom, in float32."""
@@ -125,7 +125,9 @@ def sunlight(placements: Any, bounds: Any, trees: Any, view: Any, ray: Vector, s
             exposed = exposed & (u >= sides[0]) & (u <= sides[1]) & (v >= sides[2]) & (v <= sides[3])
             if bits(exposed):
                 axes, limit = axes_of(placement), where(exposed, np.inf, 0)
-                origin = along(read_wide(placement, EYE), apply(axes, point), 1)
+                # A mesh is lit as if it were smooth, so its own flat triangles must not shade their neighbours.
+                start = along(point, normal, where(shape == index, placement[BULGE], 0))
+                origin = along(read_wide(placement, EYE), apply(axes, start), 1)
                 distance, _ = meet(placement, trees, origin, apply(axes, to_light), limit, False)
                 sun = where((distance > 0) & (distance < limit), 0, sun)
     return sun, rectangle, shaded
@@ -133,9 +135,10 @@ def sunlight(placements: Any, bounds: Any, trees: Any, view: Any, ray: Vector, s
 
 @inlined
 def colors(view: Any, ray: Vector, seen: Any, sun: Lanes) -> tuple[Vector, Lanes]:
-    """Each ray's colour, and a number that jumps at every edge: of a shape, a face, a mark or a shadow."""
+    """Each ray's colour from 0 to 1, and a number that jumps at every edge: of a shape, a face, a mark or a shadow."""
     _, _, shape, normal, color, haze, _, solids = seen
-    ambient, shine, signature = look.fill(view, normal), spread(0), shape + sun * 0.5
+    # Light and colour add less than 4, so they cannot hide a change of shape.
+    ambient, shine, signature = look.fill(view, normal), spread(0), shape * 4 + sun * 0.5
     if solids:
         solid = haze < 0
         shine = where(solid, look.gloss(view, ray, normal, sun), 0)
@@ -143,4 +146,4 @@ def colors(view: Any, ray: Vector, seen: Any, sun: Lanes) -> tuple[Vector, Lanes
     lit = look.shade(view, color, ambient, sun, shine)
     if bits(haze > 0):
         lit = mix(lit, look.sky(view, ray), maximum(haze, 0))
-    return lit, signature
+    return (saturate(lit[0]), saturate(lit[1]), saturate(lit[2])), signature

@@ -1,11 +1,24 @@
-"""Three-vectors in compiled code: tuples of numbers, or of lanes. A matrix is a tuple of three rows."""
+"""Three-vectors. In compiled code they are tuples of numbers or of lanes, and a matrix is a tuple of three rows."""
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from butfor.model.world import Floats
 from butfor.render.lanes import Lanes, Switches, inlined, maximum, minimum, spread, where
 
 Vector: TypeAlias = tuple[Any, Any, Any]
 Matrix: TypeAlias = tuple[Vector, Vector, Vector]
+
+
+def inner(a: Floats, b: Floats) -> Floats:
+    """Dot products of arrays [..., 3], summed in the same order on every CPU."""
+    return np.asarray(a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2])
+
+
+def unit(vectors: Floats) -> Floats:
+    """An array [N, 3] at length 1. Zeros stay zeros."""
+    return np.asarray(vectors / np.sqrt(inner(vectors, vectors) + 1e-300)[:, None])
 
 
 @inlined

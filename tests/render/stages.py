@@ -1,6 +1,7 @@
 """Small worlds with moving bodies, for the renderer's tests and benchmark."""
 
 import numpy as np
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from butfor.model.world import Part, Solid, Triangles, World
@@ -34,6 +35,25 @@ def torus(radius, thickness, around, across, centre=(0, 0, 0)):
         ((i + di) % around * across + (j + dj) % across).ravel() for di, dj in ((0, 0), (1, 0), (1, 1), (0, 1))
     )
     return Triangles(vertices + centre, np.concatenate([np.stack([a, b, c], axis=1), np.stack([a, c, d], axis=1)]))
+
+
+def hull(points):
+    """The convex hull of points, with its faces wound outwards."""
+    found = ConvexHull(points)
+    a, b, c = points[found.simplices].transpose(1, 0, 2)
+    outwards = (np.cross(b - a, c - a) * found.equations[:, :3]).sum(axis=1) > 0
+    return Triangles(points, np.where(outwards[:, None], found.simplices, found.simplices[:, ::-1]))
+
+
+def faceted(kind, count=400):
+    """A primitive of the size in SIZES as a mesh: the hull of its furthest points in `count` even directions."""
+    z, turn = (2 * np.arange(count) + 1) / count - 1, np.arange(count) * np.pi * (3 - 5**0.5)
+    around = np.stack([np.cos(turn), np.sin(turn), 0 * z], axis=1)
+    directions = around * np.sqrt(1 - z * z)[:, None] + np.outer(z, (0, 0, 1))
+    if kind == "box":
+        return hull(np.sign(directions + 1e-9) * SIZES[kind] / 2)
+    radius, height, _ = SIZES[kind]
+    return hull((around if kind == "cylinder" else directions) * radius + np.outer(np.sign(z), (0, 0, height / 2)))
 
 
 def ring(name="ring", around=40, across=16):

@@ -1,8 +1,12 @@
 """A frame's bytes depend on that frame's inputs and on nothing else."""
 
 import hashlib
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 from hypothesis import given, settings
@@ -48,13 +52,23 @@ def test_threads_can_share_a_renderer():
     np.testing.assert_array_equal(np.concatenate(pieces), RENDERER.draw(MOVING)["rgb"])
 
 
-def test_every_cpu_draws_the_same_bytes():
-    """The digest pins the pixels, so it changes with the look. NUMBA_CPU_NAME=generic must give it too."""
+def digest():
     # Rounding removes the last bits, in which the trigonometry that sets up the scene differs between CPUs.
     frames = Frames(*(np.round(getattr(MOVING, field.name), 3) + 0.0 for field in fields(Frames)))
     images = RENDERER.draw(frames[:-1], CHANNELS, frames[1:])
-    digest = hashlib.sha256(b"".join(image.tobytes() for image in images.values())).hexdigest()
-    assert digest[:16] == "55c826f81b708aa2"
+    return hashlib.sha256(b"".join(image.tobytes() for image in images.values())).hexdigest()[:16]
+
+
+def test_every_machine_draws_the_same_bytes():
+    """The digest pins the pixels, so it changes with the look."""
+    assert digest() == "5b33ebbef5b66b3b"
+
+
+def test_a_cpu_without_wide_vectors_draws_the_same_bytes():
+    extensions = " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NPY_DISABLE_CPU_FEATURES": extensions}
+    command = [sys.executable, "-c", "from tests.render.test_purity import digest; print(digest())"]
+    assert subprocess.check_output(command, env=plain, cwd=Path(__file__).parents[2], text=True).strip() == digest()
 
 
 def test_an_absent_body_leaves_no_trace():

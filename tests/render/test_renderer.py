@@ -42,12 +42,26 @@ def test_a_frame_without_a_camera_is_blank():
     assert np.isinf(images["depth"][1]).all()
 
 
+def jaggedness(world, frames, side):
+    """Each frame's error against 25 samples a pixel, as a share of the error that one sample a pixel has."""
+    fine = Renderer(world, 5 * side, 5 * side).draw(frames)["rgb"].astype(float)
+    truth = np.sqrt((fine**2).reshape(-1, side, 5, side, 5, 3).mean(axis=(2, 4)))
+    coarse = Renderer(world, side, side).draw(frames)["rgb"]
+    return np.std(coarse - truth, axis=(1, 2, 3)) / np.std(fine[:, 2::5, 2::5] - truth, axis=(1, 2, 3))
+
+
 def test_colour_is_anti_aliased():
-    """Closer to a picture of 25 times the pixels, averaged, than one sample a pixel is."""
-    fine = Renderer(WORLD, 320, 320).draw(FRAMES[:1])["rgb"][0].astype(float)
-    truth = np.sqrt((fine**2).reshape(64, 5, 64, 5, 3).mean(axis=(1, 3)))
-    coarse = Renderer(WORLD, 64, 64).draw(FRAMES[:1])["rgb"][0]
-    assert np.std(coarse - truth) < 0.4 * np.std(fine[2::5, 2::5] - truth)
+    assert jaggedness(WORLD, FRAMES[:1], 64) < 0.4
+
+
+def test_an_outline_is_anti_aliased_in_any_colour_and_on_an_overexposed_floor():
+    world, frames = stages.carousel(stages.primitives("box"), 1)
+    colors = np.ones((40, 2, 3))
+    colors[:, 1] = np.linspace(0, 0.6, 40)[:, None]
+    centre = frames.position[0, 1]
+    frames = replace(frames[[0] * 40], color=colors, orientation=(1, 0, 0, 0.1), light_direction=(0, 0, -1), ambient=1)
+    frames = replace(frames, camera_position=np.add(centre, (0, 0, 1)), look_at=centre, field_of_view=20)
+    assert jaggedness(world, frames, 24).max() < 0.4
 
 
 def test_the_far_floor_does_not_shimmer():
