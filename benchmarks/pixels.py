@@ -5,6 +5,7 @@ the best of alternating rounds, and leave out compiling and building either rend
 """
 
 import time
+from contextlib import contextmanager
 from functools import partial
 
 import mujoco
@@ -42,22 +43,30 @@ def draw_with_opengl(renderer, data, frames, shadows):
         renderer.render()
 
 
-def rate(draw, frames):
-    start = time.process_time()
-    draw(frames)
-    return len(frames) / (time.process_time() - start)
+def best_rates(jobs):
+    """Items a CPU second, for each pair of a function and the number of items that it handles."""
+    rates = np.zeros(len(jobs))
+    for _ in range(ROUNDS):
+        for index, (job, count) in enumerate(jobs):
+            start = time.process_time()
+            job()
+            rates[index] = max(rates[index], count / (time.process_time() - start))
+    return rates
+
+
+@contextmanager
+def opengl_jobs(world, frames, side, samples):
+    """MuJoCo with and without shadows. In its favour, its shadow map is cut to fit, and its floor to one quad."""
+    model, some = opengl.build(world, frames), frames[::9]
+    model.vis.quality.shadowsize, model.vis.quality.offsamples, model.vis.quality.numquads = 4 * side, samples, 1
+    with opengl.open_renderer(model, side, side) as renderer:
+        yield [(partial(draw_with_opengl, renderer, mujoco.MjData(model), some, on), len(some)) for on in (True, False)]
 
 
 def measure(bodies, orbit, side, samples):
-    """Our rate, and MuJoCo's with and without shadows. Its shadow map is cut to fit, and its floor to one quad."""
     world, frames = stages.carousel(bodies, 91, orbit)
-    ours = Renderer(world, side, side)
-    model = opengl.build(world, frames)
-    model.vis.quality.shadowsize, model.vis.quality.offsamples, model.vis.quality.numquads = 4 * side, samples, 1
-    with opengl.open_renderer(model, side, side) as renderer:
-        theirs = partial(draw_with_opengl, renderer, mujoco.MjData(model))
-        runs = [(ours.draw, frames), *((partial(theirs, shadows=on), frames[::9]) for on in (True, False))]
-        return np.max([[rate(*run) for run in runs] for _ in range(ROUNDS)], axis=0)
+    with opengl_jobs(world, frames, side, samples) as theirs:
+        return best_rates([(partial(Renderer(world, side, side).draw, frames), len(frames)), *theirs])
 
 
 def main():
