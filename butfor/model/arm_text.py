@@ -11,10 +11,10 @@ from typing import TypeGuard
 
 from butfor.errors import InputError
 from butfor.model.limits import LIMITS, require_within
-from butfor.model.syntax import function_name, parse, split, text_of
+from butfor.model.syntax import function_name, parse, split, text_of, tidied
 
 FORM = "write TARGET=VALUE[@START[:STOP]], as in crate.mass=4@1.0"
-_NUMBER = r"(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(ms|s)\b"
+_NUMBER = r"(?<![\w.])((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*(ms|s)\b"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ Term = tuple[tuple[Clause, ...], ...]
 
 def parse_arm(text: str) -> list[Term]:
     require_within(len(text), LIMITS.arm_characters, "characters")
-    terms = [_term(piece) for piece in split(text, ";") if piece]
+    terms = [_term(piece) for piece in split(tidied(text), ";") if piece]
     if not terms:
         raise InputError(f"it is empty; {FORM}")
     return terms
@@ -87,6 +87,10 @@ def _term(text: str) -> Term:
     if not listed:
         return ((_clause(text),),)
     alternatives = [[_clause(piece) for piece in split(each, ";")] for each in split(listed[1], ",")]
+    if len(alternatives) < 2:
+        raise InputError(
+            "one_of needs two or more alternatives with commas between them; none is the one to do nothing"
+        )
     if timing is not None:
         if any(clause.start for alternative in alternatives for clause in alternative):
             raise InputError("one_of has times both inside and after it; keep one or the other")
@@ -112,7 +116,7 @@ def _clause(text: str) -> Clause:
             raise InputError("join the interventions of one arm with ; and not with a comma")
         clause = Clause(parse(written[1]), written[2], parse(written[3]))
     else:
-        hint = "write decimals with a point" if action.isdigit() else FORM
+        hint = "write decimals with a point" if action[:1].isdigit() else FORM
         raise InputError(f"{action!r} is not an intervention; {hint}")
     return clause if timing is None else _timed(clause, timing)
 
@@ -122,5 +126,7 @@ def _timed(clause: Clause, timing: str) -> Clause:
     start, *stop = split(seconds, ":")
     if len(stop) > 1:
         raise InputError(f"{timing!r} is not a time or a window; write @START or @START:STOP, in seconds")
+    if stop and stop[0].startswith("+"):
+        raise InputError(f"a stop is a time and not a duration; write :start{stop[0]}")
     clause = replace(clause, start=parse(start or "0") if stop else parse(start))
     return replace(clause, stop=parse(stop[0]) if stop[0] else None, until_end=not stop[0]) if stop else clause

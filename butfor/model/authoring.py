@@ -5,16 +5,21 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any, overload
+
+from pydantic import TypeAdapter, ValidationError
 
 from butfor.errors import InputError, suggest
 from butfor.model.checks import check_scene, check_timing
 from butfor.model.draft import Draft, Equations
 from butfor.model.scene import Scene
+from butfor.model.scene_json import plain_data
 from butfor.model.views import Camera, Light
 
 Arms = Sequence[str] | Callable[..., Sequence[str]]
 TIMING = ("duration", "fps", "substeps")
+_SIMPLE = {bool: "true or false", int: "a whole number", float: "a number, with a point for decimals", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,9 @@ class SceneFunction:
     def defaults(self) -> dict[str, Any]:
         """The function's own options. `duration`, `fps` and `substeps` are options of every scene besides."""
         _, *parameters = inspect.signature(self.function).parameters.values()
-        return {parameter.name: parameter.default for parameter in parameters}
+        return {
+            each.name: each.default for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        }
 
     def __call__(self, **given: Any) -> Scene:
         settings: dict[str, Any] = {"duration": float(self.duration), "fps": float(self.fps), "substeps": self.substeps}
@@ -66,34 +73,34 @@ class SceneFunction:
             duration=float(duration),
             fps=float(fps),
             substeps=int(substeps),
-            equations=tuple(draft.variables.values()),
+            equations=draft.equations(),
             bodies=tuple(draft.bodies.values()),
             joints=tuple(draft.joints),
             loads=tuple(draft.loads),
             cameras=tuple(draft.cameras),
             default_arms=(arms,) if isinstance(arms, str) else tuple(arms),
             description=self.description,
-            options=options,
+            options=plain_data(options),
             functions=draft.functions,
         )
-        check_scene(finished)
+        with located(self.function.__code__.co_filename):
+            check_scene(finished)
         return finished
 
     def _option(self, name: str, value: Any, defaults: dict[str, Any]) -> Any:
         """A given option, as the type that its default has."""
-        from pydantic import TypeAdapter, ValidationError
-
         if name not in defaults:
             raise InputError(f"no option {name!r} in scene {self.name!r}; {suggest(name, defaults)}")
         kind = type(defaults[name])
-        if kind is int and self.function.__annotations__.get(name) in (float, "float"):
-            kind = float
-        if kind not in (bool, int, float, str):
+        if kind in (int, NoneType) or defaults[name] is inspect.Parameter.empty:
+            annotation = self.function.__annotations__.get(name)
+            kind = next((each for each in _SIMPLE if annotation in (each, each.__name__)), kind)
+        if kind not in _SIMPLE or (value is None and defaults[name] is None):
             return value
         try:
             return TypeAdapter(kind).validate_python(str(value) if kind is str else value)
         except ValidationError:
-            wanted = {bool: "true or false", int: "a whole number", float: "a number with a decimal point"}[kind]
+            wanted = _SIMPLE[kind]
             raise InputError(f"option {name!r} of scene {self.name!r} must be {wanted}, not {value!r}") from None
 
 
@@ -119,6 +126,8 @@ def scene(
     """
 
     def decorate(function: Callable[..., None]) -> SceneFunction:
+        if not inspect.isfunction(function) or not function.__code__.co_argcount:
+            raise InputError("write @scene or @scene(duration=...) above a function whose first argument is s")
         return SceneFunction(function, duration, fps, substeps, arms)
 
     return decorate(function) if function else decorate

@@ -2,6 +2,9 @@
 
 import keyword
 import math
+import unicodedata
+
+import numpy as np
 
 from butfor.errors import InputError, suggest
 from butfor.model.limits import LIMITS, require_within
@@ -9,7 +12,7 @@ from butfor.model.operators import OPERATORS, shape_words
 from butfor.model.programs import REDUCTIONS, Node, Program, Rate
 from butfor.model.properties import PROPERTIES, Role
 from butfor.model.scene import Scene, Variable
-from butfor.model.world import Link, Solid
+from butfor.model.world import Link, Part, Solid
 
 SIZE_WIDTHS = {"sphere": 0, "box": 3, "cylinder": 2, "capsule": 2}
 
@@ -27,7 +30,9 @@ def joint_properties(joint: Link) -> list[str]:
 
 
 def check_name(name: str) -> None:
-    if not all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
+    # Python's parser normalises names, so an arm could never spell one that is not normalised.
+    spellable = isinstance(name, str) and unicodedata.is_normalized("NFKC", name)
+    if not spellable or not all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
         raise InputError(f"{name!r} cannot be a name; use letters, digits and underscores, as in Python")
 
 
@@ -43,6 +48,7 @@ def check_timing(duration: float, fps: float, substeps: int) -> None:
 def check_scene(scene: Scene) -> None:
     check_timing(scene.duration, scene.fps, scene.substeps)
     require_within(len(scene.bodies), LIMITS.bodies, "bodies")
+    require_within(len(scene.joints), LIMITS.bodies, "joints")
     require_within(len(scene.equations), LIMITS.variables, "variables")
     names = [thing.name for things in (scene.equations, scene.bodies, scene.joints) for thing in things]
     for name in (*names, *scene.cameras):
@@ -62,6 +68,8 @@ def check_scene(scene: Scene) -> None:
             ):
                 raise InputError(f"the equation of {variable.name} has a malformed operation {node.op!r}")
         known[variable.name] = variable.width
+        if variable.spec:
+            variable.spec.require_all(variable.name, variable.equation)
     for variable in scene.equations:
         _check_history(variable, scene)
 
@@ -89,7 +97,7 @@ def _check_properties(scene: Scene) -> None:
         size = scene.variables.get(f"{body.name}.size")
         if size and size.equation and size.width != SIZE_WIDTHS.get(body.kind):
             raise InputError(f"{size.name} does not suit a {body.kind}")
-        if (body.kind == "compound") != bool(body.parts) or (body.kind == "plane" and not body.fixed):
+        if not _is_sound(body):
             raise InputError(f"body {body.name} is malformed")
     for joint in scene.joints:
         expected |= {f"{joint.name}.{name}": f"joint.{name}" for name in joint_properties(joint)}
@@ -100,7 +108,7 @@ def _check_properties(scene: Scene) -> None:
         expected[load.variable] = "joint.torque" if load.kind == "joint" else f"body.{load.kind}"
         if load.point:
             expected[load.point] = "force.point"
-        if not 0 <= load.index < len(scene.joints if load.kind == "joint" else scene.bodies):
+        if abs(load.sign) != 1 or not 0 <= load.index < len(scene.joints if load.kind == "joint" else scene.bodies):
             raise InputError(f"{load.variable} acts on something that the scene does not have")
     for name, kind in expected.items():
         if name not in scene.variables or scene.variables[name].kind != kind:
@@ -110,6 +118,27 @@ def _check_properties(scene: Scene) -> None:
         misshapen = variable.spec and variable.equation and variable.spec.width not in (None, variable.width)
         if unowned or misshapen:
             raise InputError(f"{variable.name} cannot be a {variable.kind!r}")
+
+
+def _is_sound(body: Solid) -> bool:
+    """Engines and the renderer take these numbers into compiled code, which checks nothing."""
+    if body.kind != "compound":
+        return not body.parts and (body.fixed or body.kind != "plane")
+    if not body.parts or len(body.inertia) != 3 or not np.isfinite(body.inertia).all():
+        return False
+    return bool(np.linalg.eigvalsh(body.inertia)[0] > 0) and all(map(_is_sound_part, body.parts))
+
+
+def _is_sound_part(part: Part) -> bool:
+    if not np.isfinite([*part.size, *part.position]).all() or not abs(math.hypot(*part.orientation) - 1) < 1e-6:
+        return False
+    if part.kind != "mesh":
+        return part.mesh is None and min(part.size[: max(SIZE_WIDTHS[part.kind], 1)]) > 0
+    if part.mesh is None:
+        return False
+    vertices, faces = part.mesh.vertices, part.mesh.faces
+    shaped = vertices.shape[1:] == faces.shape[1:] == (3,) and len(faces) > 0
+    return bool(shaped and np.isfinite(vertices).all() and 0 <= faces.min() <= faces.max() < len(vertices))
 
 
 def _fits(node: Node, program: Program, scene: Scene, known: dict[str, int]) -> bool:
@@ -160,5 +189,5 @@ def _check_history(variable: Variable, scene: Scene) -> None:
             problem = "it is an outcome, which is known only when the rollout ends"
         if problem:
             raise InputError(f"{variable.name} reads previous({node.name!r}), but {problem}")
-    if variable.spec and scene.rates[variable.name] == Rate.OUTCOME:
+    if scene.rates[variable.name] == Rate.OUTCOME and variable.spec:
         raise InputError(f"{variable.name} cannot depend on an outcome")

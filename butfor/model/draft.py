@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
 from butfor.errors import InputError
@@ -11,13 +12,14 @@ from butfor.model.expressions import MARKS, Expression, Value, as_expression
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.names import Names
 from butfor.model.operators import shape_words
-from butfor.model.programs import Node, Program, Rate, constant_value, flatten, rates, walk
+from butfor.model.programs import Node, Program, Rate, flatten, rates, walk
 from butfor.model.properties import PROPERTIES, Role
 from butfor.model.scene import Load, StateField, Variable
+from butfor.model.visibility import hidden_names
 from butfor.model.world import Link, Solid
 
 DEFAULT_GRAVITY = (0.0, 0.0, -9.81)
-RESERVED = ("time", "none", "np", "start", "pi", "inf", "true", "false")
+RESERVED = ("time", "np", "start", "pi", "inf")
 
 
 @runtime_checkable
@@ -41,19 +43,22 @@ class Draft:
         self.functions: dict[str, Callable[..., Any]] = {}
         self.names = Names(name, self.variables, self.state, self.bodies)
         self.assigned: set[str] = set()
+        self.tied: dict[str, list[str]] = {}
         self._rates: dict[str, Rate] = {}
-        self._constant: set[str] = set()
+        self._marks: dict[str, str] = {}
         self._moving: set[str] = set()
         self._draws: dict[Expression, str] = {}
 
     def assign(self, name: str, value: Any) -> None:
         check_name(name)
-        if name in RESERVED or "." in name or name.startswith("_"):
+        if name in RESERVED or name.lower() in ("none", "true", "false") or "." in name or name.startswith("_"):
             raise InputError(f"{name!r} cannot be assigned, because the language uses that name or form; pick another")
         if name in self.assigned:
             advice = "set it before any equation reads it" if name == "gravity" else "each name has one equation"
             raise InputError(f"{name!r} is assigned twice; {advice}")
         self.assigned.add(name)
+        if isinstance(value, type) and isinstance(value, Declaration):
+            raise InputError(f"{name}: {value.__name__} needs its arguments, as in {value.__name__}(...)")
         if name == "gravity":
             self.define(name, value, "world.gravity")
         elif isinstance(value, Declaration):
@@ -69,6 +74,8 @@ class Draft:
     def define(self, name: str, value: Value, kind: str = "") -> Expression:
         """Add one equation, as the property `kind` if that is given, and return a reference to it."""
         require_within(len(self.variables) + 1, LIMITS.variables, "variables")
+        if name.startswith("light.") and not kind.startswith("light."):
+            raise InputError("s.light is the scene's Light(...); pick another name, such as lamp")
         try:
             expression = as_expression(value)
         except InputError as error:
@@ -84,19 +91,20 @@ class Draft:
             if rate == Rate.STEP and PROPERTIES[kind].role != Role.LOAD:
                 program, rate = (*program, Node("each_frame", (len(program) - 1,), program[-1].width)), Rate.FRAME
 
-        sources = parents - self._constant
-        has_own_source = any(node.op in ("noise", "frame_noise", "state", "touching") for node in program)
-        if not sources and not has_own_source and mark != "hidden":
-            self._constant.add(name)
-        from_hidden = all(source in self.variables and self.variables[source].hidden for source in sources)
-        hidden = mark == "hidden" or (not mark and bool(sources) and from_hidden and not has_own_source)
-        self.variables[name] = Variable(name, program, kind, hidden)
+        if mark:
+            self._marks[name] = mark
+        self.variables[name] = Variable(name, program, kind)
         self._rates[name] = rate
         return Expression("variable", width=program[-1].width, name=name)
 
     def define_all(self, owner: str, kind: str, values: dict[str, Value]) -> dict[str, Expression]:
         """Add the properties of one thing."""
         return {key: self.define(f"{owner}.{key}", value, f"{kind}.{key}") for key, value in values.items()}
+
+    def equations(self) -> tuple[Variable, ...]:
+        """Visibility is settled last, because `previous` can name a variable that is written later."""
+        hidden = hidden_names(self.variables, self._marks, self.tied)
+        return tuple(replace(variable, hidden=name in hidden) for name, variable in self.variables.items())
 
     def index_of(self, body: Solid) -> int:
         return list(self.bodies).index(body.name)
@@ -127,8 +135,7 @@ class Draft:
             raise InputError(f"{name} cannot depend on an outcome, which is known only when the rollout ends")
         if spec.role == Role.INITIAL and name in self._moving:
             raise InputError(f"{name} is needed before anything moves; read initial_position and the like, not state")
-        if (value := constant_value(program)) is not None:
-            spec.require(name, value)
+        spec.require_all(name, program)
 
 
 class Equations:

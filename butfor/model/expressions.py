@@ -71,7 +71,8 @@ class Expression:
     def __float__(self) -> NoReturn:
         raise InputError(
             "an expression has a different value in each episode, so it is no Python number; use NumPy's functions "
-            "(np.sin, not math.sin), and make counts and loop bounds options of the scene"
+            "(np.sin, not math.sin), join numbers into a vector with np.stack, "
+            "and make counts and loop bounds options of the scene"
         )
 
     __int__ = __index__ = __float__
@@ -92,6 +93,8 @@ class Expression:
         if letter.startswith("_"):
             raise AttributeError(letter)
         letters = component_letters(self.width)
+        if letter in OPERATORS:
+            raise UnknownName(f"write np.{letter}(x), where x is one expression; np.stack joins several into a vector")
         if letter not in letters:
             raise UnknownName(f"{self.name or 'this'} is {shape_words(self.width)}, which has no component .{letter}")
         return self[letters.index(letter)]
@@ -106,6 +109,8 @@ class Expression:
             raise InputError(f"in a scene, np.{function.__name__} takes no keywords: write it for one episode")
         if function in (np.stack, np.hstack, np.concatenate):
             return operation("vector", *args[0])
+        if function is np.clip and len(args) == 3:
+            args = args[0], -np.inf if args[1] is None else args[1], np.inf if args[2] is None else args[2]
         return operation(function.__name__, *args)
 
 
@@ -135,7 +140,7 @@ def as_expression(value: Value) -> Expression:
 
 
 def inside_marks(build: Callable[..., Expression], *parts: Expression) -> Expression:
-    """Build on parts that may be marked as hidden or observed. A variable is one or the other, so the mark moves out."""
+    """Build on parts that may be hidden or observed. A variable is one or the other, so the mark moves outside."""
     marks = {part.op for part in parts} & set(MARKS)
     if len(marks) > 1:
         raise InputError("one value cannot be both hidden and observed; give each part a name of its own")

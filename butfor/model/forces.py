@@ -7,7 +7,7 @@ from typing import Literal
 from butfor.errors import InputError
 from butfor.model.draft import Draft
 from butfor.model.expressions import Expression, Value, as_expression, inside_marks, operation
-from butfor.model.functions import each_frame, hidden
+from butfor.model.functions import each_frame
 from butfor.model.names import Handle, solid_of
 from butfor.model.scene import Load
 
@@ -68,8 +68,8 @@ class Spring:
         tension = own["stiffness"] * (distance - own["length"]) + own["damping"] * operation("dot", parting, along)
         force = own["attached"] * tension * along
         # With the positions in view, the force would give a hidden stiffness or wiring away.
-        secret = any(draft.variables[reference.name].hidden for reference in own.values())
-        draft.define(name, hidden(force) if secret else force, "body.force")
+        draft.tied[name] = [reference.name for reference in own.values()]
+        draft.define(name, force, "body.force")
         draft.loads += [
             Load(name, "force", draft.index_of(end), sign) for end, sign in zip(ends, (1, -1), strict=False)
         ]
@@ -77,6 +77,8 @@ class Spring:
 
 def _declare_load(load: Force | Torque, kind: Literal["force", "torque"], point: str, draft: Draft, name: str) -> None:
     body = solid_of(load.body, kind.capitalize())
+    if as_expression(load.value).width != 3:
+        raise InputError(f"{name}: a {kind} is a vector of 3, as in (5, 0, 0)")
     if body.fixed:
         raise InputError(f"{name}: {body.name} is fixed, so a {kind} cannot move it")
     value = inside_marks(lambda plain: _windowed(plain, load, draft.fps), as_expression(load.value))

@@ -80,6 +80,11 @@ def rotate(orientation: Value, vector: Value) -> Expression:
     return operation("rotate", orientation, vector)
 
 
+def compose(first: Value, second: Value) -> Expression:
+    """The orientation that turns by `second`, and then by `first`."""
+    return operation("compose", first, second)
+
+
 def call(function: Callable[..., Any], *parents: Value, shape: int = 0) -> Expression:
     """The result of a batched Python function, such as a learned policy, evaluated at most once a frame.
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from butfor.model.programs import Node, Rate, constant_value, program_text
+from butfor.model.operators import OPERATORS
+from butfor.model.programs import Node, Rate, program_text
 from butfor.model.properties import Role
 from butfor.model.scene import Scene, Variable
 
@@ -55,7 +56,11 @@ class Graph:
 
 
 def graph_of(scene: Scene) -> Graph:
-    nodes = [_node(variable, scene) for variable in scene.equations]
+    constants: set[str] = set()
+    for variable in scene.equations:
+        if _is_constant_property(variable, constants):
+            constants.add(variable.name)
+    nodes = [_node(variable, variable.name in constants, scene) for variable in scene.equations]
     nodes += [GraphNode(body.name, "body") for body in scene.bodies]
     nodes += [GraphNode(joint.name, "joint") for joint in scene.joints]
     equations = (edge for each in scene.equations for node in each.equation for edge in edges_into(each, node, scene))
@@ -83,12 +88,19 @@ def reach(names: Iterable[str], steps: dict[str, list[str]]) -> set[str]:
     return found
 
 
-def _node(variable: Variable, scene: Scene) -> GraphNode:
+def _is_constant_property(variable: Variable, constants: set[str]) -> bool:
+    """Whether nothing but such properties decides it, as with the poses of a robot's links."""
+    setting = bool(variable.kind) and (variable.role != Role.LOAD or "." in variable.name)
+    return setting and all(
+        node.op in OPERATORS or node.op in ("constant", "item") or (node.op == "variable" and node.name in constants)
+        for node in variable.equation
+    )
+
+
+def _node(variable: Variable, constant: bool, scene: Scene) -> GraphNode:
     kind: NodeKind = "force" if variable.role == Role.LOAD else "property" if variable.kind else "variable"
     if scene.rates[variable.name] == Rate.OUTCOME:
         kind = "outcome"
-    setting = bool(variable.kind) and (kind == "property" or "." in variable.name)
-    constant = setting and constant_value(variable.equation) is not None
     return GraphNode(variable.name, kind, variable.hidden, constant, program_text(variable.equation))
 
 

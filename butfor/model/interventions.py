@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from butfor.errors import InputError
-from butfor.model.programs import Program, constant_value
-from butfor.model.properties import DIRECTION, FINITE, Property, Role
+from butfor.model.programs import Program, Rate, constant_value, uniform_ends
+from butfor.model.properties import DIRECTION, FINITE, NOT_NEGATIVE, NUMBER, POSITIVE, UNBOUNDED, Property, Role
 from butfor.model.scene import Scene, StateField
+from butfor.model.world import Link
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def check_arm(interventions: list[Intervention], scene: Scene) -> None:
         if each.target and each.target.name in scene.state:
             _check_state(each, scene.state[each.target.name], targets, scene)
         elif each.target:
-            _check_variable(each, each.target, scene)
+            _check_variable(each, each.target, targets, scene)
     for a, b in itertools.combinations(interventions, 2):
         together = a.choice[0] != b.choice[0] or a.choice == b.choice
         same_moment = not a.chance and not b.chance and a.start == b.start
@@ -74,8 +75,7 @@ def _bounds(time: Program | None) -> tuple[float, ...]:
     """The times that can be checked now: a constant, or the constant ends of a uniform draw."""
     if time is None:
         return ()
-    ends = [time[index] for index in time[-1].args] if time[-1].op in ("Uniform", "LogUniform") else [time[-1]]
-    return tuple(end.value[0] for end in ends if end.op == "constant")
+    return constant_value(time) or uniform_ends(time)
 
 
 def _check_times(each: Intervention, scene: Scene) -> None:
@@ -83,8 +83,8 @@ def _check_times(each: Intervention, scene: Scene) -> None:
         raise InputError("the chance in each_frame(...) must be between 0 and 1")
     for time in (*_bounds(each.start), *_bounds(each.stop)):
         if not 0 <= time <= scene.duration + 0.499 / scene.fps:
-            where = "before the start" if time < 0 else "past the end"
-            raise InputError(f"{time:g} s is {where}; scene {scene.name!r} runs from 0 to {scene.duration:g} s")
+            where, hint = ("before the start", ", and a window is START:STOP") if time < 0 else ("past the end", "")
+            raise InputError(f"{time:g} s is {where}; scene {scene.name!r} runs from 0 to {scene.duration:g} s{hint}")
     starts, stops = _bounds(each.start), _bounds(each.stop)
     if starts and stops and nearest_frame(max(stops), scene.fps) <= nearest_frame(min(starts), scene.fps):
         raise InputError(
@@ -93,10 +93,12 @@ def _check_times(each: Intervention, scene: Scene) -> None:
         )
 
 
-def _check_variable(each: Intervention, target: Target, scene: Scene) -> None:
+def _check_variable(each: Intervention, target: Target, targets: set[str], scene: Scene) -> None:
     variable = scene.variables[target.name]
     owner, _, name = target.name.rpartition(".")
-    if variable.role == Role.INITIAL and each.timed:
+    if scene.rates[target.name] == Rate.OUTCOME:
+        raise InputError(f"{target.name} is an outcome, which only measures a rollout; set one of its causes")
+    if (variable.role == Role.INITIAL or (name.startswith("initial_") and owner)) and each.timed:
         moving = f"{owner}.{name.removeprefix('initial_')}"
         advice = f"set {moving} instead" if moving in scene.state else "leave out the time"
         raise InputError(f"{target.name} matters only at the start, so a time comes too late; {advice}")
@@ -108,8 +110,23 @@ def _check_variable(each: Intervention, target: Target, scene: Scene) -> None:
                 raise InputError(f"joint {joint.name} decides how {owner} starts to move; set the joint's velocity")
     if each.stop and variable.kind == "joint.attached" and constant_value(variable.equation) == (1.0,):
         raise InputError("a broken joint cannot be joined again; leave out the stop")
-    if variable.spec:
-        _check_constant(each, target, variable.spec)
+    if each.stop and variable.kind in ("body.present", "robot.present") and constant_value(each.value or ()) == (0.0,):
+        _check_return(owner, targets, scene)
+    _check_constant(each, target, variable.spec or Property(Role.TERM, None, "", NUMBER))
+
+
+def _always_holds(joint: Link, targets: set[str], scene: Scene) -> bool:
+    attached = f"{joint.name}.attached"
+    return attached not in targets and constant_value(scene.variables[attached].equation) == (1.0,)
+
+
+def _check_return(owner: str, targets: set[str], scene: Scene) -> None:
+    for joint in scene.joints:
+        ends = [scene.bodies[index].name for index in (joint.parent, joint.child) if index >= 0]
+        if _always_holds(joint, targets, scene) and any(owner in (end, end.rpartition(".")[0]) for end in ends):
+            raise InputError(
+                f"removing {owner} breaks joint {joint.name}, which cannot be joined again; leave out the stop"
+            )
 
 
 def _check_state(each: Intervention, field: StateField, targets: set[str], scene: Scene) -> None:
@@ -121,16 +138,21 @@ def _check_state(each: Intervention, field: StateField, targets: set[str], scene
     if not field.of_joint and scene.bodies[field.index].fixed and field.field.endswith("velocity"):
         raise InputError(f"{field.owner} is fixed, so it has no {field.field} to set; set its position instead")
     for joint in scene.joints:
-        attached = f"{joint.name}.attached"
-        always = attached not in targets and constant_value(scene.variables[attached].equation) == (1.0,)
-        if always and not field.of_joint and joint.child == field.index:
+        if not field.of_joint and joint.child == field.index and _always_holds(joint, targets, scene):
             way = "push the body with a force" if joint.kind == "fixed" else f"set {joint.name}.angle or .velocity"
-            raise InputError(f"joint {joint.name} holds {field.owner}; {way}, or add {attached}=False")
+            raise InputError(f"joint {joint.name} holds {field.owner}; {way}, or add {joint.name}.attached=False")
     spec = Property(Role.PARAMETER, field.width, "", DIRECTION if field.field == "orientation" else FINITE)
     _check_constant(each, each.target, spec)
 
 
 def _check_constant(each: Intervention, target: Target, spec: Property) -> None:
     value = constant_value(each.value or ())
-    if value is not None and each.hard and (target.component is None or spec.range is not DIRECTION):
-        spec.require(target.text, value)
+    if target.component is not None and spec.range is DIRECTION:
+        spec = replace(spec, range=FINITE)
+    if each.hard:
+        spec.require_all(target.text, each.value or ())
+    elif value is not None:
+        if not all(map(math.isfinite, value)) or (each.operator == "/=" and 0 in value):
+            raise InputError(f"{each.text} has no finite result")
+        if each.operator in ("*=", "/=") and spec.range in (POSITIVE, NOT_NEGATIVE, UNBOUNDED):
+            spec.require(f"the factor of {target.text}", value)

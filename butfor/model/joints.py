@@ -32,6 +32,8 @@ class Weld:
         if "anchor" in values and values["anchor"] is None:
             values["anchor"] = self.body.initial_position
         draft.define_all(name, "joint", values)
+        if "lower" in values:
+            _check_limits(draft, name)
         draft.state.update(joint_fields(joint, len(draft.joints)))
         if "torque" in values:
             draft.loads.append(Load(f"{name}.torque", "joint", len(draft.joints)))
@@ -83,3 +85,12 @@ class Slider(Hinge):
     """Lets `body` move along `axis`. It is declared like a hinge, with `angle` in metres and `torque` in newtons."""
 
     kind: ClassVar[JointKind] = "slider"
+
+
+def _check_limits(draft: Draft, name: str) -> None:
+    equations = (draft.variables[f"{name}.{key}"].equation for key in ("lower", "initial_angle", "upper"))
+    lower, angle, upper = (constant_value(equation) for equation in equations)
+    known = [value for value in (lower, angle, upper) if value]
+    if known != sorted(known):
+        shown = ", ".join("varying" if value is None else f"{value[0]:g}" for value in (lower, angle, upper))
+        raise InputError(f"{name} needs lower <= angle <= upper, but they are {shown}")

@@ -21,6 +21,9 @@ class Limits:
     arm_characters: int = 10_000
     nesting: int = 50
     recipe_bytes: int = 1_000_000
+    asset_bytes: int = 200_000_000
+    triangles: int = 1_000_000
+    pieces: int = 256
     resolution: int = 2_048
 
 
@@ -29,4 +32,5 @@ LIMITS = Limits()
 
 def require_within(count: float, limit: int, what: str) -> None:
     if count > limit:
-        raise InputError(f"too many {what}: {count:,.0f}, and the limit is {limit:,}")
+        shown = f"{count:,.0f}" if count < 1e18 else "over 1e18"
+        raise InputError(f"too many {what}: {shown}, and the limit is {limit:,}")

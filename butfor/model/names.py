@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from butfor.errors import InputError, suggest
-from butfor.model.expressions import Expression, UnknownName
+from butfor.model.expressions import Expression, UnknownName, component_letters
 from butfor.model.scene import Scene, StateField, Variable
 from butfor.model.world import Solid
 
@@ -29,6 +29,8 @@ class Names:
         """The variable or state of this full name, or the thing whose properties' names start with it."""
         if name == "time":
             return Expression("time")
+        if name in self.variables and self.variables[name].kind == "body.force":
+            return _Force("variable", width=3, name=name, names=self)
         if name in self.variables:
             return Expression("variable", width=self.variables[name].width, name=name)
         if name in self.state:
@@ -48,6 +50,18 @@ class Names:
         if body and body.fixed and field in ("mass", "force", "torque", "initial_velocity", "initial_angular_velocity"):
             return f"{owner} is fixed, so it has no {field}"
         return suggest(name, [*self.variables, *self.state, *self.bodies])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Force(Expression):
+    """A force is a vector that also has properties, such as a spring's stiffness."""
+
+    names: Names
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_") or attribute in component_letters(self.width):
+            return super().__getattr__(attribute)
+        return self.names.resolve(f"{self.name}.{attribute}")
 
 
 class Handle:

@@ -121,6 +121,12 @@ def rotate(orientation: Floats, vector: Floats) -> Floats:
     return turned
 
 
+def compose(first: Floats, second: Floats) -> Floats:
+    """The product of two quaternions: the turn `second`, and then the turn `first`."""
+    real = first[0] * second[0] - _total(first[1:] * second[1:])
+    return join(real, first[0] * second[1:] + second[0] * first[1:] + cross(first[1:], second[1:]))
+
+
 def _normal(draw: Floats, mean: Floats, std: Floats) -> Floats:
     return mean + np.where(std < 0, np.nan, std) * _portable("normal_quantile", draw)
 
@@ -190,6 +196,7 @@ OPERATORS: dict[str, Operator] = {
     "dot": Operator(lambda a, b: _total(a * b), 2, _collapses),
     "cross": Operator(cross, 2, _exactly(3, 3)),
     "rotate": Operator(rotate, 2, _exactly(4, 3)),
+    "compose": Operator(compose, 2, _exactly(4, 4)),
     # A distribution is an inverse CDF. Its first argument is a uniform draw.
     "Normal": Operator(_normal, 3),
     "Uniform": Operator(_uniform, 3),

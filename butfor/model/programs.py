@@ -162,6 +162,14 @@ def constant_value(program: Program) -> tuple[float, ...] | None:
     return program[-1].value if program[-1].op == "constant" else None
 
 
+def uniform_ends(program: Program) -> tuple[float, ...]:
+    """The two ends of the range, if a program is one uniform or log-uniform number between constants."""
+    if program[-1].op not in ("Uniform", "LogUniform") or program[-1].width:
+        return ()
+    ends = [program[index] for index in program[-1].args[1:]]
+    return tuple(end.value[0] for end in ends) if all(end.op == "constant" for end in ends) else ()
+
+
 def number_text(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0")
 
@@ -185,6 +193,11 @@ def program_text(program: Program, longest: int = 300) -> str:
             text = f"{args[0]}.{letters[index]}" if letters else f"{args[0]}[{index}]"
         elif node.op in ("variable", "state", "time"):
             text = node.name or node.op
+        elif window := _window_of(node, program):
+            start, stop = (texts[index] for index in window.args)
+            product = program[node.args[1]]
+            value = texts[product.args[1]] if product.args else "0"
+            text = f"{value} from {start} s" if stop == "inf" else f"{value} from {start} to {stop} s"
         elif symbol:
             text = f" {symbol} ".join(args)
         elif node.op == "negative":
@@ -193,6 +206,15 @@ def program_text(program: Program, longest: int = 300) -> str:
             text = f"{'' if node.op == 'vector' else node.op}({', '.join([*node.name.split(), *args])})"
         texts.append(text if len(text) <= longest else text[: longest - 3] + "...")
     return texts[-1]
+
+
+def _window_of(node: Node, program: Program) -> Node | None:
+    """The window, if this node is the one that switches a force on and off."""
+    if node.op != "where":
+        return None
+    share = program[node.args[0]]
+    share = program[share.args[0]] if share.op == "each_frame" else share
+    return share if share.op == "window" and len(program[node.args[1]].args) in (0, 2) else None
 
 
 def _needs_brackets(outer: Node, inner: Node, place: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from butfor.errors import InputError
-from butfor.model.programs import number_text
+from butfor.model.programs import Program, constant_value, number_text, uniform_ends
 from butfor.model.world import Flags, Floats
 
 
@@ -50,8 +50,19 @@ class Property:
         """Which rollouts of a batch have a value in range."""
         return np.asarray(np.atleast_2d(self.range.test(batch)).all(axis=0))
 
-    def require(self, name: str, value: tuple[float, ...]) -> None:
-        if not self.allows(np.array(value)[:, None]).all():
+    def require_all(self, name: str, program: Program) -> None:
+        """Refuse an equation that is sure to leave the range: a constant, or a uniform draw between constants."""
+        if value := constant_value(program):
+            self.require(name, value)
+        ends = uniform_ends(program)
+        for end in ends:
+            # A draw never falls on an end, so Uniform(0, 1) suits a mass.
+            self.require(f"every draw of {name}", (end,), toward=sum(ends) / 2)
+
+    def require(self, name: str, value: tuple[float, ...], toward: float | None = None) -> None:
+        """With `toward`, the number next to `value` on that side is tested."""
+        tested = np.array(value) if toward is None else np.nextafter(value, toward)
+        if not self.allows(tested[:, None]).all():
             shown = ", ".join(map(number_text, value))
             raise InputError(f"{name} must be {self.range.words}, not {f'({shown})' if len(value) > 1 else shown}")
 
@@ -89,6 +100,9 @@ PROPERTIES = {
     "spring.stiffness": Property(Role.TERM, 0, "N/m", NOT_NEGATIVE),
     "spring.length": Property(Role.TERM, 0, "m", NOT_NEGATIVE),
     "spring.damping": Property(Role.TERM, 0, "N s/m", NOT_NEGATIVE),
+    "robot.present": Property(Role.TERM, 0, "", TRUTH),
+    "robot.initial_position": Property(Role.TERM, 3, "m"),
+    "robot.initial_orientation": Property(Role.TERM, 4, "", DIRECTION),
     "camera.position": Property(Role.LOOK, 3, "m"),
     "camera.look_at": Property(Role.LOOK, 3, "m"),
     "camera.field_of_view": Property(Role.LOOK, 0, "degrees", VIEW_ANGLE),

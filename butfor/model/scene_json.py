@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from functools import cache
 from typing import Any
 
+import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from butfor.errors import InputError
 from butfor.model.checks import check_scene
-from butfor.model.scene import Scene, mesh_digest
-from butfor.model.world import Triangles
+from butfor.model.programs import Node
+from butfor.model.scene import Load, Scene, Variable, mesh_digest
+from butfor.model.world import Link, Part, Solid, Triangles
 
 
 def scene_to_json(scene: Scene) -> dict[str, Any]:
     """Plain data. A mesh is given by its digest, and infinite and undefined numbers by the words that name them."""
-    data: dict[str, Any] = _plain(scene)
+    data: dict[str, Any] = plain_data(scene)
     return data
 
 
@@ -48,14 +50,19 @@ def _with_mesh(part: dict[str, Any], read_mesh: Callable[[str], Triangles]) -> d
     return {**part, "mesh": read_mesh(str(part["mesh"]))} if "mesh" in part else part
 
 
-def _plain(value: Any) -> Any:
+def plain_data(value: Any) -> Any:
+    """JSON's own types. Another object, which only an option can be, is given by its name or by its type's."""
     if isinstance(value, Triangles):
         return mesh_digest(value)
-    if is_dataclass(value):
+    if isinstance(value, Scene | Variable | Node | Load | Solid | Part | Link):
         stored = (each for each in fields(value) if each.compare and getattr(value, each.name) != each.default)
-        return {each.name: _plain(getattr(value, each.name)) for each in stored}
+        return {each.name: plain_data(getattr(value, each.name)) for each in stored}
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [plain_data(item) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+        return {str(key): plain_data(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain_data(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value if isinstance(value, str | int | float | None) else str(getattr(value, "name", type(value).__name__))

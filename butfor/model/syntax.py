@@ -4,6 +4,7 @@ import ast
 import inspect
 import math
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -31,6 +32,10 @@ _FUNCTIONS: dict[str, Callable[..., Expression]] = {
     **{name: getattr(distributions, name) for name in DISTRIBUTIONS},
     **{name: getattr(functions, name) for name in (*REDUCTIONS, "touching", "rotation")},
 }
+_MISPLACED = {
+    "each_frame": "each_frame goes after the @; for a new value in every frame, write TARGET=VALUE@each_frame(1)",
+    "one_of": "one_of chooses between whole interventions; to choose between values, write Choice([1,2,3])",
+}
 _TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*"})
 
 
@@ -50,21 +55,28 @@ def split(text: str, separator: str) -> list[str]:
     return [*pieces, text[start:].strip()]
 
 
+def tidied(text: str) -> str:
+    """Text pasted from a document has its own dashes and spaces."""
+    return " ".join(text.translate(_TYPOGRAPHY).split())
+
+
 def parse(text: str) -> ast.expr:
     """The tree of an expression, with the ways of typing one thing reduced to one."""
     require_within(len(text), LIMITS.arm_characters, "characters")
-    tidy = " ".join(text.translate(_TYPOGRAPHY).split())
+    tidy = tidied(text)
     if re.search(r"[#'\"\\]", tidy):
         raise InputError(f"{text!r} has a quote, a backslash or a #, and expressions hold only numbers and names")
     try:
-        tree = ast.parse(tidy, mode="eval").body
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(tidy, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         hint = "; write decimals with a point" if re.search(r"\d,\d", text) else ""
         hint = "; separate numbers with commas" if re.search(r"\d\s+-?\d", text) else hint
         hint = "; leave out units, which are always SI" if re.search(r"\d\s*[a-df-zA-Z]", text) else hint
         raise InputError(f"{text!r} is not an expression{hint}" if tidy else "a value or a time is missing") from None
-    level, depth = [tree], 0
-    while level := [child for node in level for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]:
+    level: list[ast.AST] = [tree]
+    depth = 0
+    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
         depth += 1
         require_within(depth, LIMITS.nesting, "nested operations")
     canonical: ast.expr = _Canonical().visit(tree)
@@ -91,8 +103,10 @@ def function_name(tree: ast.AST) -> str:
 class _Canonical(ast.NodeTransformer):
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         number = node.value
-        if not isinstance(number, int | float) or abs(number) > 1e300:
-            raise InputError(f"{ast.unparse(node)[:40]} is not a number that an expression can hold")
+        if not isinstance(number, int | float):
+            raise InputError(f"{number!r} is not a number; to remove a body, write NAME.present=False")
+        if abs(number) > 1e300:
+            raise InputError("a number is larger than 1e300; write inf for infinity")
         whole = isinstance(number, float) and number.is_integer() and number < 1e15
         return ast.Constant(int(number) if whole else number)
 
@@ -101,9 +115,6 @@ class _Canonical(ast.NodeTransformer):
 
     def visit_List(self, node: ast.List) -> ast.expr:
         return ast.Tuple([self.visit(item) for item in node.elts], ast.Load())
-
-    def visit_keyword(self, node: ast.keyword) -> ast.keyword:
-        return ast.keyword(node.arg, parse(ast.unparse(node.value)))
 
 
 @dataclass(frozen=True)
@@ -128,6 +139,8 @@ class Reader:
                 return self._name(tree)
             case ast.Subscript(vector, ast.Constant(int(index))):
                 return self.expression(vector)[index]
+            case ast.Subscript(vector, ast.UnaryOp(ast.USub(), ast.Constant(int(index)))):
+                return self.expression(vector)[-index]
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self.expression(operand)
             case ast.UnaryOp(op, operand):
@@ -164,6 +177,8 @@ class Reader:
 
     def _call(self, tree: ast.Call) -> Expression:
         name = function_name(tree)
+        if name in _MISPLACED:
+            raise InputError(_MISPLACED[name])
         if name not in _FUNCTIONS:
             raise InputError(f"no function {ast.unparse(tree.func)!r} can be used here; {suggest(name, _FUNCTIONS)}")
         arguments = [self._read(argument) for argument in tree.args]

@@ -1,0 +1,136 @@
+"""Everything that decides what a group holds: a scene, its arms, the seed and how repeats are drawn."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from butfor.model.arms import Arm
+from butfor.model.graph import Edge, edges_into, reach
+from butfor.model.interventions import Intervention, Target
+from butfor.model.programs import Rate, constant_value, rates
+from butfor.model.properties import Role
+from butfor.model.scene import Scene, Variable
+from butfor.model.world import STATE_WIDTH
+
+Resample = Literal["future", "all"]
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A group's rollouts are numbered: 0 is observational, 1 + k counterfactual, and 1 + K + k R + r interventional."""
+
+    scene: Scene
+    arms: tuple[Arm, ...] = ()
+    seed: int = 0
+    repeats: int = 1
+    resample: Resample = "future"
+    engine: str = "mujoco"
+    contacts: bool = True
+
+    @property
+    def rollouts(self) -> int:
+        return 1 + len(self.arms) * (1 + self.repeats)
+
+    @cached_property
+    def interventions(self) -> tuple[Intervention, ...]:
+        return tuple(each for arm in self.arms for each in arm.interventions)
+
+    @cached_property
+    def targets(self) -> tuple[Target, ...]:
+        """What any arm sets, in the order of the last axis of `arms/active`."""
+        return tuple(dict.fromkeys(each.target for each in self.interventions if each.target))
+
+    @cached_property
+    def readings(self) -> dict[str, Variable]:
+        """What the arms read from the observational rollout."""
+        return {reading.name: reading for arm in self.arms for reading in arm.readings}
+
+    def rate(self, variable: Variable) -> Rate:
+        return rates(variable.equation, self.scene.rates.__getitem__)[-1]
+
+    def follows(self, intervention: Intervention) -> Rate:
+        """How often an intervention's value moves, which it does only by following the observational rollout."""
+        read = (self.rate(self.readings[node.name]) for node in intervention.value or () if node.op == "factual")
+        return max((rate for rate in read if rate != Rate.OUTCOME), default=Rate.EPISODE)
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        """The variables to evaluate again when each one changes during a rollout."""
+        found = defaultdict(list)
+        for variable in self.scene.equations:
+            for node in variable.equation:
+                if node.op == "variable" and variable.role != Role.INITIAL:
+                    found[node.name].append(variable.name)
+        for name, switches in self.switches.items():
+            for switch in switches if name in self.scene.variables else ():
+                found[switch].append(name)
+        return dict(found)
+
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        """The graph's equation edges, which come first in it, and are the last axis of `active_edges`."""
+        scene = self.scene
+        found = (edge for each in scene.equations for node in each.equation for edge in edges_into(each, node, scene))
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def switches(self) -> dict[str, tuple[str, ...]]:
+        """For each piece of state and each load, the yes-or-no variables that must all be yes for it to exist."""
+        scene = self.scene
+        of_bodies = [(f"{body.name}.present",) for body in scene.bodies]
+        of_joints = [
+            (f"{joint.name}.attached", *of_bodies[joint.child], *(of_bodies[joint.parent] if joint.parent >= 0 else ()))
+            for joint in scene.joints
+        ]
+        found = {name: (of_joints if field.of_joint else of_bodies)[field.index] for name, field in scene.state.items()}
+        for load in scene.loads:
+            own = (of_joints if load.kind == "joint" else of_bodies)[load.index]
+            found[load.variable] = found.get(load.variable, ()) + own
+        return found
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """What is stored once for a rollout: values as at frame 0, and outcomes."""
+        return tuple(
+            each.name
+            for each in self.scene.equations
+            if self.scene.rates[each.name] in (Rate.EPISODE, Rate.OUTCOME) or each.role == Role.INITIAL
+        )
+
+    @cached_property
+    def series(self) -> tuple[str, ...]:
+        """What is stored for each frame: forces, what varies by itself, and what an arm can change mid-run."""
+        timed = [each.target.name for each in self.interventions if each.target and (each.timed or self.follows(each))]
+        changed = reach(timed, self.children)
+        return tuple(
+            each.name
+            for each in self.scene.equations
+            if self.scene.rates[each.name] != Rate.OUTCOME
+            and each.role != Role.INITIAL
+            and (
+                each.name in self.acting
+                if each.role == Role.LOAD and "." in each.name
+                else each.role == Role.LOAD or each.name in changed or self.scene.rates[each.name] != Rate.EPISODE
+            )
+        )
+
+    @cached_property
+    def acting(self) -> frozenset[str]:
+        """The loads that can be other than zero."""
+        targets = {target.name for target in self.targets}
+        names = {load.variable for load in self.scene.loads}
+        return frozenset(
+            name
+            for name in names
+            if name in targets or any(constant_value(self.scene.variables[name].equation) or (1,))
+        )
+
+    @cached_property
+    def rollout_bytes(self) -> int:
+        """About how much memory the stored arrays of one rollout take."""
+        scene = self.scene
+        series = sum(max(scene.variables[name].width, 1) for name in self.series)
+        noise = sum(2 * max(node.width, 1) for node in scene.noise.values() if node.op == "frame_noise")
+        once = sum(2 * max(scene.variables[name].width, 1) for name in self.variables)
+        return 4 * (scene.frames * (STATE_WIDTH * len(scene.bodies) + 2 * len(scene.joints) + series + noise) + once)
