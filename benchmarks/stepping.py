@@ -36,6 +36,13 @@ def tower(seed: int) -> Setup:
     return Setup([floor(), *(box((0.1,) * 3, (*place, 0.05 + 0.1 * level)) for level, place in enumerate(places))])
 
 
+def pyramid(seed: int) -> Setup:
+    """A ball strikes a wall of 28 blocks, which is one large island."""
+    places = [(0.11 * (k + level / 2), 0, 0.05 + 0.1 * level) for level in range(7) for k in range(7 - level)]
+    shot = ball(0.05, (0.3 + seed / 100, -1, 0.3), velocity=(0, 4, 1))
+    return Setup([floor(), *(box((0.1,) * 3, place) for place in places), shot])
+
+
 def scattered(count: int) -> Callable[[int], Setup]:
     """Balls that roll a metre apart and never stop."""
     return lambda seed: Setup(
@@ -87,6 +94,7 @@ CASES = {
     "tower": (tower, 32, 0, 0),
     "shaken tower": (tower, 32, 0, 0.01),
     "heap": (heap, 8, 0, 0),
+    "pyramid": (pyramid, 1, 0, 0),
     "10 balls": (scattered(10), 20, 0, 0),
     "100 balls": (scattered(100), 2, 0, 0),
 }

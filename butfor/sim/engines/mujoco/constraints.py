@@ -1,42 +1,28 @@
-"""Write one island's motors, limits and contacts as the rows of MuJoCo's constraint problem, and have it solved."""
+"""Write one island's motors, limits and contacts as the rows of MuJoCo's constraint problem."""
 
 import math
 
 from butfor.compiled import routine
-from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, SOFTNESS, aim, revise, slip_after, wanted_speed
-from butfor.sim.engines.mujoco.memory import Record, Rows, call
+from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, SOFTNESS, wanted_speed
+from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.native import CONTACT_ROW, LIMIT_ROW, MOTOR_ROW
+from butfor.sim.engines.mujoco.rows import coupling, new_row
 from butfor.sim.engines.mujoco.vectors import Vector, cross, dot, length, scale, subtract
 
 LEAST_FRICTION = 1e-5
 LIMIT_RECOVERY = 0.2
-SOLVER_TOLERANCE = 1e-8
-
-
-@routine
-def new_row(work: Record, kind: int, identity: int) -> Rows:
-    """Add a row, and return its Jacobian, filled with zeros."""
-    problem, width = work.problem[0], work.solver[0].nv
-    row = problem.nefc
-    problem.nefc += 1
-    problem.efc_type[row], problem.efc_id[row], problem.efc_frictionloss[row] = kind, identity, 0.0
-    problem.efc_vel[row] = 0.0
-    jacobian = problem.efc_J + row * width
-    for freedom in range(width):
-        jacobian[freedom] = 0.0
-    return jacobian
 
 
 @routine
 def joint_row(work: Record, index: int, kind: int, sign: float, reference: float, softness: float) -> None:
     """Add a row along a body's joint. A limit's softness is a share of the joint's inverse mass."""
     problem, root = work.problem[0], work.bodies[work.bodies[index].root]
-    jacobian, mobility = new_row(work, kind, 0) + root.offset, 0.0
+    row = problem.nefc
+    jacobian, _ = new_row(work, kind, 0, index, index)
     for freedom in range(root.freedoms):
         jacobian[freedom] = sign * work.columns[index * work.tree_width + freedom].rate
-        mobility += jacobian[freedom] * jacobian[freedom]
-    row = problem.nefc - 1
-    problem.efc_aref[row], problem.efc_R[row] = reference, softness * mobility if kind == LIMIT_ROW else softness
+    problem.efc_aref[row] = reference
+    problem.efc_R[row] = softness * coupling(work, row, row) if kind == LIMIT_ROW else softness
     problem.efc_D[row] = 1 / problem.efc_R[row]
 
 
@@ -67,15 +53,15 @@ def add_joints(work: Record, member_count: int) -> None:
 
 
 @routine
-def add_side(work: Record, index: int, point: Vector, direction: Vector, jacobian: Rows) -> float:
+def add_side(work: Record, index: int, point: Vector, direction: Vector, entries: Rows) -> float:
     """Add a body's part to a contact's row, and return its speed there along the direction."""
     body = work.bodies[index]
     if body.fixed:
         return 0.0
     root, columns = work.bodies[body.root], work.columns + index * work.tree_width
-    moment, own = cross(subtract(point, body.position), direction), jacobian + root.offset
+    moment = cross(subtract(point, body.position), direction)
     for freedom in range(root.freedoms):
-        own[freedom] += dot(direction, columns[freedom].linear) + dot(moment, columns[freedom].angular)
+        entries[freedom] += dot(direction, columns[freedom].linear) + dot(moment, columns[freedom].angular)
     return dot(direction, body.velocity) + dot(moment, body.spin)
 
 
@@ -88,11 +74,11 @@ def add_contact(work: Record, touch: Record, rank: int) -> bool:
     along = scale(along, 1 / length(along))
     mobility = 0.0
     for direction in (normal, along, cross(normal, along)):
-        jacobian = new_row(work, CONTACT_ROW, rank)
-        speed = add_side(work, touch.first, touch.point, scale(direction, -1.0), jacobian)
-        problem.efc_vel[problem.nefc - 1] = speed + add_side(work, touch.second, touch.point, direction, jacobian)
-        for freedom in range(work.solver[0].nv):
-            mobility += jacobian[freedom] * jacobian[freedom]
+        one, other = new_row(work, CONTACT_ROW, rank, touch.first, touch.second)
+        speed = add_side(work, touch.first, touch.point, scale(direction, -1.0), one)
+        problem.efc_vel[problem.nefc - 1] = speed + add_side(work, touch.second, touch.point, direction, other)
+        mobility += coupling(work, problem.nefc - 1, problem.nefc - 1)
+    problem.efc_J_rowsuper[row], problem.efc_J_rowsuper[row + 1] = 2, 1  # how many rows like it follow
     # Bodies that cannot move at this point still need a finite stiffness.
     softness = SOFTNESS * (mobility / 3 if mobility > 1e-12 else 1.0)
     for axis in range(3):
@@ -103,58 +89,3 @@ def add_contact(work: Record, touch: Record, rank: int) -> bool:
     impact.row, impact.gap, impact.friction = row, touch.gap, friction
     impact.wanted = wanted_speed(touch.gap, problem.efc_vel[row], math.sqrt(a.restitution * b.restitution), work.step)
     return bool(problem.efc_vel[row] < -BOUNCE_SPEED)
-
-
-@routine
-def respond(work: Record, acceleration: Rows) -> None:
-    """Fill `work.response` with each row's acceleration."""
-    problem, width = work.problem[0], work.solver[0].nv
-    for row in range(problem.nefc):
-        jacobian, total = problem.efc_J + row * width, 0.0
-        for freedom in range(width):
-            total += jacobian[freedom] * acceleration[freedom]
-        work.response[row] = total
-
-
-@routine
-def solve(work: Record, contact_count: int, lightest: float) -> None:
-    """Fill the problem's `qacc` and `efc_force`."""
-    problem, width = work.problem[0], work.solver[0].nv
-    problem.ncon, problem.nJ = contact_count, problem.nefc * width
-    work.options[0].tolerance = SOLVER_TOLERANCE * lightest
-    respond(work, problem.qacc_warmstart)
-    for rank in range(contact_count):
-        impact = work.impacts[rank]
-        impact.guess = slip_after(problem, impact.row, work.response, work.step)
-        aim(problem, impact, work.step)
-    passes, again = 0, True
-    while again:
-        call(work.solve, (work.solver, work.problem))
-        passes += 1
-        work.passes += 1
-        respond(work, problem.qacc)
-        for freedom in range(width):
-            problem.qacc_warmstart[freedom] = problem.qacc[freedom]
-        again = revise(problem, work.impacts, contact_count, work.response, work.step, passes)
-
-
-@routine
-def limit_energy(work: Record) -> None:
-    """Weaken an island's impulses if they would add energy, which Newton's rule with friction sometimes does."""
-    problem, width = work.problem[0], work.solver[0].nv
-    if problem.nf + problem.nl:
-        return
-    # The impulses, scaled by s, add energy in proportion to s * (s * gain - 2 * loss).
-    respond(work, problem.qacc_smooth)
-    loss, gain = 0.0, 0.0
-    for row in range(problem.nefc):
-        loss -= problem.efc_force[row] * (problem.efc_vel[row] / work.step + work.response[row])
-    for freedom in range(width):
-        push = problem.qacc[freedom] - problem.qacc_smooth[freedom]
-        gain += push * push
-    if 0 < 2 * loss < gain:
-        share = 2 * loss / gain
-        for row in range(problem.nefc):
-            problem.efc_force[row] *= share
-        for freedom in range(width):
-            problem.qacc[freedom] -= (1 - share) * (problem.qacc[freedom] - problem.qacc_smooth[freedom])

@@ -179,7 +179,6 @@ def edit_world(work: Record, rank: int, fresh: bool) -> None:
 def edit(address: int, fresh: bool) -> None:
     """Take up new parameters and the call's state. `fresh` worlds hold nothing but their parameters."""
     work = work_at(address)[0]
-    for rank in range(work.cursor, work.call_count):
-        work.cursor = rank
+    for rank in range(work.call_count):
         select(work, work.call_worlds[rank])
         edit_world(work, rank, fresh)

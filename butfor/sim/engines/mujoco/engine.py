@@ -78,7 +78,7 @@ class MujocoEngine:
         work, worlds = self._space.work, np.ascontiguousarray(worlds, np.int64)
         if len(worlds) and not 0 <= worlds[0] <= worlds[-1] < len(self.failure):
             raise IndexError(f"worlds {worlds[0]} to {worlds[-1]} are not all among the engine's {len(self.failure)}")
-        work["call_worlds"], work["call_count"], work["cursor"] = worlds.ctypes.data, len(worlds), 0
+        work["call_worlds"], work["call_count"] = worlds.ctypes.data, len(worlds)
         work["call_bodies"], work["call_joints"] = bodies.ctypes.data, joints.ctypes.data
         task(self._space.address, *arguments)
 

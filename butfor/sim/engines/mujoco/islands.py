@@ -4,11 +4,13 @@ import math
 
 from butfor.compiled import routine
 from butfor.model.failures import Failure
-from butfor.sim.engines.mujoco.constraints import add_contact, add_joints, limit_energy, solve
+from butfor.sim.engines.mujoco.constraints import add_contact, add_joints
 from butfor.sim.engines.mujoco.law import lateness
 from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.rest import ASLEEP, HELD, STILL_ACCELERATION, STILL_GAIN, STILL_SPEED, keep_supports
+from butfor.sim.engines.mujoco.rows import clear_rows
 from butfor.sim.engines.mujoco.shapes import bound
+from butfor.sim.engines.mujoco.solving import limit_energy, solve
 from butfor.sim.engines.mujoco.tables import fail, record
 from butfor.sim.engines.mujoco.trees import follow, prepare_body, prepare_tree
 from butfor.sim.engines.mujoco.vectors import ZERO, add_scaled, length, scale, turned
@@ -95,7 +97,7 @@ def move(work: Record, index: int, time: float) -> None:
 @routine
 def step_island(work: Record, leader: int) -> None:
     problem, member_count = work.problem[0], gather(work, leader)
-    problem.nefc, problem.nf, problem.nl = 0, 0, 0
+    clear_rows(work)
     if work.joint_count:
         add_joints(work, member_count)
     contact_count, struck, index = 0, False, work.bodies[leader].first_touch
@@ -134,7 +136,7 @@ def step_island(work: Record, leader: int) -> None:
         # Nothing slows a body that touches nothing, so it is not at rest until it has stopped altogether.
         if not still or not (constrained or (body.velocity == ZERO and body.spin == ZERO)):
             calm = 0
-    awake = calm < ASLEEP or not keep_supports(work, leader, contact_count)
+    awake = calm < ASLEEP or not keep_supports(work, leader, contact_count, member_count * work.supports_per_body)
     for rank in range(member_count):
         body = work.bodies[work.members[rank]]
         body.calm, body.awake = calm, awake

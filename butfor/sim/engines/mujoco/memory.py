@@ -26,9 +26,8 @@ class Struct:
     def __init__(self, fields: Mapping[str, Any], within: np.dtype[Any] | None = None) -> None:
         stored = [(name, "u8" if isinstance(kind, list) else kind) for name, kind in fields.items()]
         self.dtype: Any = np.dtype(stored, align=True) if within is None else within[list(fields)]
-        members = [
-            (name, {"type": compiled_type(kind), "offset": self.dtype.fields[name][1]}) for name, kind in fields.items()
-        ]
+        places: Any = self.dtype.fields
+        members = [(name, {"type": compiled_type(kind), "offset": places[name][1]}) for name, kind in fields.items()]
         self.type = Fields(members, self.dtype.itemsize, True)
 
 

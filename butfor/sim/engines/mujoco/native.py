@@ -33,6 +33,7 @@ MOST_POINTS = int(mujoco.mjMAXCONPAIR)
 MOTOR_ROW = int(mujoco.mjtConstraint.mjCNSTR_FRICTION_DOF)
 LIMIT_ROW = int(mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT)
 CONTACT_ROW = int(mujoco.mjtConstraint.mjCNSTR_CONTACT_ELLIPTIC)
+DENSE, SPARSE = int(mujoco.mjtJacobian.mjJAC_DENSE), int(mujoco.mjtJacobian.mjJAC_SPARSE)
 
 
 def layout(node: Any) -> np.dtype[Any]:
@@ -61,7 +62,7 @@ ROW_NUMBERS = ("efc_D", "efc_R", "efc_frictionloss", "efc_vel", "efc_aref", "efc
 ROW_INTEGERS = ("efc_type", "efc_id", "efc_state", "efc_J_rownnz", "efc_J_rowadr", "efc_J_rowsuper")
 DATA = struct(
     "mjData",
-    "pstack pbase ncon nf nl nefc nJ nisland",
+    "ncon nf nl nefc nJ nisland",
     contact=CONTACT,
     geom_xpos="3f8",
     geom_xquat="4f8",

@@ -56,15 +56,15 @@ def wake_supported(work: Record, index: int) -> None:
 
 
 @routine
-def keep_supports(work: Record, leader: int, count: int) -> bool:
-    """Keep the contacts of an island that has just been solved, pair by pair. Says whether there was room."""
+def keep_supports(work: Record, leader: int, count: int, room: int) -> bool:
+    """Keep the contacts of an island that has just been solved, pair by pair. Says whether its own room was enough."""
     slot, index = work.support_counts[work.world] - 1, work.bodies[leader].first_touch
     first, second = -1, -1
     for rank in range(count):
         touch = work.touches[index]
         if touch.first != first or touch.second != second:
             first, second, slot = touch.first, touch.second, slot + 1
-            if slot == work.support_room:
+            if slot == work.support_counts[work.world] + room:
                 return False
             fresh = work.supports[slot]
             fresh.first, fresh.second, fresh.island, fresh.impulse = first, second, leader, 0.0

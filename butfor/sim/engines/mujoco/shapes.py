@@ -132,4 +132,4 @@ def depth(work: Record, first: int, second: int, a: Record, b: Record) -> float:
     for index in range(1, min(work.touch_count, work.touch_room)):
         if work.touches[index].gap < work.touches[0].gap:
             work.touches[0] = work.touches[index]
-    return max(-work.touches[0].gap, 0.0) if work.touch_count else 0.0  # type: ignore[no-any-return]
+    return max(-work.touches[0].gap, 0.0) if work.touch_count else 0.0

@@ -130,8 +130,7 @@ def publish(work: Record) -> None:
 @kernel
 def advance(address: int) -> None:
     work = work_at(address)[0]
-    for rank in range(work.cursor, work.call_count):
-        work.cursor = rank
+    for rank in range(work.call_count):
         select(work, work.call_worlds[rank])
         if work.failure[work.world]:
             continue

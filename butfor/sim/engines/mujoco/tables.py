@@ -87,6 +87,9 @@ TOUCH = Struct({"first": "i8", "second": "i8", "next": "i8", "gap": "f8", "point
 COLUMN = Struct({"linear": "3f8", "angular": "3f8", "rate": "f8"})
 """How one freedom moves a body and its joint."""
 
+SPAN = Struct({"places": "2i8", "offsets": "2i8", "counts": "2i8"})
+"""For each of a row's two trees: where its entries are in the Jacobian, its first freedom, and how many it has."""
+
 DRIFT = Struct({"linear": "3f8", "angular": "3f8"})
 """A body's acceleration when its tree's freedoms have none."""
 
@@ -94,8 +97,9 @@ WORK = Struct(
     {
         "step": "f8",
         "recording": "?",
+        "closed_form": "?",
         **dict.fromkeys(("body_count", "joint_count", "pair_count", "tree_width", "touch_room", "support_room"), "i8"),
-        **dict.fromkeys(("touch_count", "world", "cursor", "solve", "passes"), "i8"),
+        **dict.fromkeys(("touch_count", "world", "solve", "widest_dense", "supports_per_body"), "i8"),
         # The current call
         "steps": "i8",
         "call_count": "i8",
@@ -130,6 +134,7 @@ WORK = Struct(
         "columns": [COLUMN],
         "inertia": ["f8"],
         "members": ["i8"],
+        "spans": [SPAN],
         "response": ["f8"],
         # MuJoCo
         "colliders": ["i8"],

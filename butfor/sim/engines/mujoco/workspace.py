@@ -14,7 +14,15 @@ from butfor.sim.engines.mujoco.vectors import UNTURNED
 
 JOINT_KINDS = {"hinge": tables.HINGE, "slider": tables.SLIDER, "fixed": tables.WELD}
 TOUCHES_PER_GEOM = 32
-SUPPORTS_PER_BODY = 4
+
+SUPPORTS_PER_BODY = 6
+"""An island with more touching pairs than this for each of its bodies can be held, but does not sleep."""
+
+WIDEST_DENSE = 60
+"""An island with more freedoms than this has a sparse Jacobian."""
+
+CLOSED_FORM = True
+"""Whether a single contact is solved without MuJoCo where that is possible."""
 
 
 def shape_model(world: World) -> Any:
@@ -27,10 +35,10 @@ def shape_model(world: World) -> Any:
     return build_model(frozen, parameters | {"gravity": np.zeros(3), "size": np.ones((count, 3))}, state)
 
 
-def solver_model(freedoms: int, rows: int) -> Any:
+def solver_model(freedoms: int, rows: int, entries: int) -> Any:
     """Enough free bodies whose mass matrix is the identity. An island uses as many of their freedoms as it has."""
     body = '<body><freejoint/><inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/></body>'
-    memory = 2**20 + 64 * freedoms * (rows + freedoms) + 1024 * rows
+    memory = 2**20 + 64 * (freedoms**2 + entries) + 1024 * rows
     return mujoco.MjModel.from_xml_string(
         f"""<mujoco><size memory="{memory}"/><option cone="elliptic" jacobian="dense"><flag island="disable"/></option>
         <worldbody>{body * (freedoms // 6 + 1)}</worldbody></mujoco>"""
@@ -84,7 +92,8 @@ class Workspace:
         shapes = shape_model(world)
         touch_room, tree_width = TOUCHES_PER_GEOM * (shapes.ngeom + 2), 6 + joints
         rows, freedoms = 3 * (touch_room + joints), 6 * sum(not solid.fixed for solid in world.bodies)
-        solver = solver_model(freedoms, rows)
+        entries = rows * max(min(freedoms, WIDEST_DENSE), 2 * tree_width)
+        solver = solver_model(freedoms, rows, entries)
         poses, problem = mujoco.MjData(shapes), mujoco.MjData(solver)
         problem.M[:] = problem.qLD[:] = problem.qLDiagInv[:] = 1
 
@@ -101,6 +110,9 @@ class Workspace:
             pair_count=world.pair_count,
             tree_width=tree_width,
             touch_room=touch_room,
+            closed_form=CLOSED_FORM,
+            widest_dense=WIDEST_DENSE,
+            supports_per_body=SUPPORTS_PER_BODY,
             support_room=SUPPORTS_PER_BODY * bodies,
             kinds=describe_bodies(world, shapes),
             geoms=describe_geoms(shapes),
@@ -114,6 +126,7 @@ class Workspace:
             columns=np.zeros(bodies * tree_width, tables.COLUMN.dtype),
             inertia=np.zeros(tree_width**2),
             members=np.zeros(bodies, np.int64),
+            spans=np.zeros(rows, tables.SPAN.dtype),
             response=np.zeros(rows),
             solve=native.address_of("mj_fwdConstraint"),
             colliders=native.address_of("mjCOLLISIONFUNC"),
@@ -127,7 +140,8 @@ class Workspace:
             self.views[1],
             contact=np.zeros(touch_room, native.CONTACT.dtype),
             qfrc_smooth=problem.qacc_smooth,
-            efc_J=np.zeros(rows * freedoms),
+            efc_J=np.zeros(entries),
+            efc_J_colind=np.zeros(entries, np.int32),
             **{name: np.zeros(rows) for name in native.ROW_NUMBERS},
             **{name: np.zeros(rows, np.int32) for name in native.ROW_INTEGERS},
         )
