@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,9 @@ class Renderer:
         else:
             images = self._images(frames, {*chosen, "depth", "mask"})
             images["flow"] = np.empty((len(frames), self.height, self.width, 2), np.float32)
+            # Flow follows rigid motion, so a body that changes its size has none.
+            resized = (np.abs(following.size - frames.size) > 0).any(axis=2, keepdims=True)
+            following = replace(following, position=np.where(resized, np.nan, following.position))
             now, then = ((f.position, f.orientation, *cameras(f, self.width, self.height)) for f in (frames, following))
             _follow((now, then, images["depth"], images["mask"], np.empty((count + 1, 4, 3)), images["flow"]))
         return {name: images[name] for name in chosen}

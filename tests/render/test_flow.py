@@ -48,9 +48,10 @@ def test_zooming_spreads_every_pixel_the_skys_too():
     np.testing.assert_allclose(flow, (3**0.5 - 1) * (np.dstack(np.mgrid[:64, :64][::-1]) - 31.5), atol=2e-3)
 
 
-def test_flow_is_nan_on_a_body_that_vanishes():
+@pytest.mark.parametrize(("name", "value"), [("position", np.nan), ("size", 0.3)])
+def test_flow_is_nan_on_a_body_that_vanishes_or_changes_its_size(name, value):
     world, frames = stages.carousel(stages.every_shape(), 2)
-    frames.position[1, 2] = np.nan
+    getattr(frames, name)[1, 2] = value
     flow, mask = flow_of(world, frames)
     assert (mask == 3).any()
     np.testing.assert_array_equal(np.isnan(flow).all(axis=-1), mask == 3)
