@@ -1,0 +1,92 @@
+"""The records that Python and compiled code share. Each world has one `WORK` record, which points to the rest."""
+
+from butfor.compiled import routine
+from butfor.sim.engines.mujoco.memory import Record, Struct, pointer_to
+
+CONTACT_MARGIN = 1e-4
+"""Bodies this close, in metres, are in contact."""
+
+MOST_LINKS = 120
+"""Bullet's commands have room for 128 coordinates, and a base takes seven."""
+
+STATE = Struct({"position": "3f8", "orientation": "4f8", "velocity": "3f8", "spin": "3f8"})
+JOINT_STATE = Struct({"angle": "f8", "rate": "f8"})
+LOAD = Struct({"force": "3f8", "torque": "3f8"})
+
+PIECE = Struct({"box": "?", "position": "3f8", "orientation": "4f8", "half_size": "3f8"})
+"""One convex part of a body, in the body's frame."""
+
+BODY = Struct(
+    {
+        **dict.fromkeys(("fixed", "primitive", "sphere", "plane", "solid", "edited", "moved"), "?"),
+        **dict.fromkeys(("assembly", "first_piece", "piece_count", "first_shape"), "i8"),
+        # Where the body is in Bullet. A unit is one Bullet body: a rigid body, or a tree that starts with its leader.
+        **dict.fromkeys(("uid", "link", "leader", "next_member", "joint", "parent"), "i8"),
+        "rigid": "?",
+        **dict.fromkeys(("mass", "reach", "core"), "f8"),
+        **dict.fromkeys(("half_size", "inertia", "force", "torque"), "3f8"),
+        "axes": "4f8",
+        **dict.fromkeys(("asleep", "settled", "restless"), "?"),
+        **dict.fromkeys(("calm", "island"), "i8"),
+        "earlier_speed": "f8",
+    }
+)
+"""`reach` is the radius of a sphere around the body, and `core` is half the thickness of its thinnest part."""
+
+JOINT = Struct(
+    {
+        **dict.fromkeys(("parent", "child", "rotor", "freedom", "gear"), "i8"),
+        "live": "?",
+        **dict.fromkeys(("anchor", "axis", "pivot", "arm", "direction"), "3f8"),
+        "twist": "4f8",
+        **dict.fromkeys(("lower", "upper", "target", "stiffness", "speed", "damping", "strength"), "f8"),
+        **dict.fromkeys(("rotor_inertia", "gear_force"), "f8"),
+    }
+)
+"""`pivot` and `twist` place the joint in its parent's frame; `arm` and `direction` are in its child's. A weld has no
+`rotor`. `freedom` counts the joints that move in one tree."""
+
+WORK = Struct(
+    {
+        **dict.fromkeys(("client", "body_count", "joint_count", "rotors", "rotor_count"), "i8"),
+        **dict.fromkeys(("history_length", "history_sealed", "history_width"), "i8"),
+        "step": "f8",
+        "recording": "?",
+        "normal": "3f8",
+        "pieces": [PIECE],
+        "bodies": [BODY],
+        "earlier_bodies": [BODY],
+        "joints": [JOINT],
+        "state": [STATE],
+        "earlier_state": [STATE],
+        "joint_state": [JOINT_STATE],
+        "touched": ["?"],
+        "impulse": ["f8"],
+        "failure": ["u1"],
+        "owners": ["i2"],
+        "history": ["f8"],
+        "numbers": ["f8"],
+        "answers": ["i8"],
+        "ones": ["i4"],
+    }
+)
+"""`owners` [uids, MOST_LINKS + 1] is the body behind each of Bullet's links. The last three are scratch for calls."""
+
+work_at = pointer_to(WORK)
+numbers_at = pointer_to("f8")
+loads_at = pointer_to(LOAD)
+
+
+@routine
+def fail(work: Record, failure: int) -> None:
+    if work.failure[0] == 0:
+        work.failure[0] = failure
+
+
+@routine
+def record(work: Record, first: int, second: int, impulse: float) -> None:
+    if work.recording:
+        high = max(first, second)
+        pair = high * (high - 1) // 2 + min(first, second)
+        work.touched[pair] = True
+        work.impulse[pair] += impulse
