@@ -12,7 +12,7 @@ from butfor.sim.engines.mujoco.rows import clear_rows
 from butfor.sim.engines.mujoco.shapes import bound
 from butfor.sim.engines.mujoco.solving import limit_energy, solve
 from butfor.sim.engines.mujoco.tables import fail, record
-from butfor.sim.engines.mujoco.trees import follow, prepare_body, prepare_tree
+from butfor.sim.engines.mujoco.trees import follow, prepare_body, prepare_tree, reorient
 from butfor.sim.engines.mujoco.vectors import ZERO, add_scaled, length, scale, turned
 
 DIVERGED = int(Failure.DIVERGED)
@@ -59,14 +59,16 @@ def accelerate(work: Record, index: int, acceleration: Rows, remember: bool, lat
         rate += columns[freedom].rate * own[freedom]
     velocity, spin = body.velocity, body.spin
     body.velocity, body.spin = add_scaled(velocity, linear, step), add_scaled(spin, angular, step)
-    body.warm = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    body.warm, body.spin_gain = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), scale(angular, step * remember)
     if body.column >= 0:
-        work.joints[body.joint].rate += rate * step
-        work.joints[body.joint].angle += rate * step * late
+        joint = work.joints[body.joint]
+        joint.rate += rate * step
+        joint.angle += rate * step * late
+        joint.rate_gain = rate * step * remember
         body.warm = own[body.column] if remember else 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     elif body.joint < 0 and late > 0:
         body.position = add_scaled(body.position, linear, step * late)
-        body.orientation = turned(body.orientation, scale(angular, step * late))
+        reorient(work, index, scale(angular, step * late))
     elif body.joint < 0 and remember:
         body.warm = own[0], own[1], own[2], own[3], own[4], own[5]
     speed, turning = length(body.velocity), length(body.spin)

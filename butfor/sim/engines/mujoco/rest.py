@@ -49,7 +49,7 @@ def wake_supported(work: Record, index: int) -> None:
     while slot < work.support_counts[work.world]:
         first, second = work.supports[slot].first, work.supports[slot].second
         slot += 1
-        if first == index or second == index:  # noqa: SIM109
+        if first == index or second == index:
             wake(work, first)
             wake(work, second)
             slot = 0

@@ -85,7 +85,7 @@ def place(work: Record, body: Record, kind: Record, geom: int) -> None:
     elif not kind.plane:
         x, _, z = body.half_size
         tube = x, z - x if part.type == CAPSULE else z, 0.0
-        shapes.geom_size[geom] = tube if part.type == CAPSULE or part.type == CYLINDER else body.half_size  # noqa: SIM109
+        shapes.geom_size[geom] = tube if part.type == CAPSULE or part.type == CYLINDER else body.half_size
         shapes.geom_rbound[geom] = x if part.type == SPHERE else length(body.half_size)
     poses.geom_xpos[geom], poses.geom_xquat[geom], poses.geom_xmat[geom] = position, orientation, matrix(orientation)
 

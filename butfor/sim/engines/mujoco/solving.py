@@ -75,8 +75,8 @@ def limit_energy(work: Record) -> None:
     for freedom in range(width):
         push = problem.qacc[freedom] - problem.qacc_smooth[freedom]
         gain += push * push
-    if 0 < 2 * loss < gain:
-        share = 2 * loss / gain
+    if 2 * loss < gain and gain > 0:
+        share = max(2 * loss / gain, 0.0)
         for row in range(problem.nefc):
             problem.efc_force[row] *= share
         for freedom in range(width):

@@ -34,6 +34,7 @@ BODY = Struct(
         "velocity": "3f8",
         "spin": "3f8",
         "warm": "6f8",  # the last step's acceleration along its own freedoms
+        "spin_gain": "3f8",  # in the last step, unless that was an impact
         "half_size": "3f8",  # of a box around it, in its own frame
         "inertia": "3f8",  # principal moments
         "gravity": "3f8",
@@ -51,6 +52,7 @@ JOINT = Struct(
         "live": "?",
         "angle": "f8",
         "rate": "f8",
+        "rate_gain": "f8",  # in the last step, unless that was an impact
         "load": "f8",
         "pivot": "3f8",  # the anchor, in the parent's frame
         "direction": "3f8",  # the axis, in the parent's frame
@@ -90,8 +92,8 @@ COLUMN = Struct({"linear": "3f8", "angular": "3f8", "rate": "f8"})
 SPAN = Struct({"places": "2i8", "offsets": "2i8", "counts": "2i8"})
 """For each of a row's two trees: where its entries are in the Jacobian, its first freedom, and how many it has."""
 
-DRIFT = Struct({"linear": "3f8", "angular": "3f8"})
-"""A body's acceleration when its tree's freedoms have none."""
+DRIFT = Struct({"linear": "3f8", "angular": "3f8", "spin": "3f8"})
+"""A body's acceleration when its tree's freedoms have none, and the spin that this was computed for."""
 
 WORK = Struct(
     {

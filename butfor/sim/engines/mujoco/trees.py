@@ -110,17 +110,22 @@ def prepare_body(work: Record, index: int, unforced: Rows) -> None:
 
 @routine
 def inherit(work: Record, index: int, width: int) -> None:
-    """Fill a member's columns and drift from its parent's, with a freedom for each joint's own coordinate."""
+    """Fill a member's columns and drift from its parent's, with a freedom for each joint's own coordinate.
+
+    Stored velocities lag the pose by half a step. Centrifugal and Coriolis terms taken from them would pump energy in,
+    so each is first advanced by half of what it last gained.
+    """
     body, drift, columns = work.bodies[index], work.drifts[index], work.columns + index * work.tree_width
-    drift.linear, drift.angular = ZERO, ZERO
+    drift.linear, drift.angular, drift.spin = ZERO, ZERO, ZERO
     for freedom in range(width):
         columns[freedom].linear, columns[freedom].angular, columns[freedom].rate = ZERO, ZERO, 0.0
     if body.joint < 0:
         for axis in range(3):
             columns[axis].linear, columns[axis + 3].angular = AXES[axis], AXES[axis]
+        drift.spin = add_scaled(body.spin, body.spin_gain, 0.5)
         return
     joint, link = work.joints[body.joint], work.links[body.joint]
-    position, orientation, velocity, spin = parent_motion(work, body.joint)
+    position, orientation, _, _ = parent_motion(work, body.joint)
     lever = subtract(body.position, position)
     if body.root != index:
         for freedom in range(width):
@@ -129,19 +134,34 @@ def inherit(work: Record, index: int, width: int) -> None:
             columns[freedom].angular = above.angular
         above_drift = work.drifts[link.parent]
         drift.linear, drift.angular = add(above_drift.linear, cross(above_drift.angular, lever)), above_drift.angular
-    drift.linear = add(drift.linear, cross(spin, subtract(body.velocity, velocity)))
+        drift.spin = above_drift.spin
+    spin = drift.spin
+    drift.linear = add(drift.linear, cross(spin, cross(spin, lever)))
     if body.column >= 0:
         own, direction = columns[body.column], rotate(orientation, joint.direction)
         own.rate, own.linear = 1.0, direction
         if link.kind == HINGE:
             own.linear, own.angular = cross(direction, rotate(body.orientation, joint.arm)), direction
-        drift.linear = add_scaled(drift.linear, cross(body.spin, own.linear), joint.rate)
-        drift.angular = add_scaled(drift.angular, cross(spin, own.angular), joint.rate)
+        rate = joint.rate + joint.rate_gain / 2
+        drift.spin = add_scaled(spin, own.angular, rate)
+        drift.linear = add_scaled(drift.linear, cross(add(spin, drift.spin), own.linear), rate)
+        drift.angular = add_scaled(drift.angular, cross(spin, own.angular), rate)
 
 
 @routine
 def times_inertia(body: Record, frame: Quaternion, spin: Vector) -> Vector:
     return rotate(frame, multiply(body.inertia, rotate(inverse(frame), spin)))
+
+
+@routine
+def reorient(work: Record, index: int, rotation: Vector) -> None:
+    """Turn a free body outside the flow of time. Its spin keeps its direction and its energy."""
+    body, axes = work.bodies[index], work.kinds[index].axes
+    before = dot(body.spin, times_inertia(body, compose(body.orientation, axes), body.spin))
+    body.orientation = turned(body.orientation, rotation)
+    after = dot(body.spin, times_inertia(body, compose(body.orientation, axes), body.spin))
+    if after > 0:
+        body.spin = scale(body.spin, math.sqrt(before / after))
 
 
 @routine
@@ -158,7 +178,9 @@ def prepare_tree(work: Record, root: int, unforced: Rows) -> None:
         body, drift, columns = work.bodies[index], work.drifts[index], work.columns + index * work.tree_width
         frame = compose(body.orientation, work.kinds[index].axes)
         force = add_scaled(body.force, subtract(body.gravity, drift.linear), body.mass)
-        wobble = add(times_inertia(body, frame, drift.angular), cross(body.spin, times_inertia(body, frame, body.spin)))
+        wobble = add(
+            times_inertia(body, frame, drift.angular), cross(drift.spin, times_inertia(body, frame, drift.spin))
+        )
         for row in range(width):
             linear, angular = columns[row].linear, columns[row].angular
             unforced[row] += dot(linear, force) + dot(angular, subtract(body.torque, wobble))
