@@ -140,5 +140,7 @@ def located(filename: str) -> Iterator[None]:
         yield
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == filename]
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        # NumPy wraps what an expression raises inside a tuple.
+        own = next((each for each in (error, error.__cause__) if isinstance(each, InputError)), None)
+        cause = str(own) if own else f"{type(error).__name__}: {error}"
         raise InputError(f"{filename}{f', line {lines[-1]}' if lines else ''}: {cause}") from error

@@ -96,8 +96,8 @@ def _check_times(each: Intervention, scene: Scene) -> None:
 def _check_variable(each: Intervention, target: Target, targets: set[str], scene: Scene) -> None:
     variable = scene.variables[target.name]
     owner, _, name = target.name.rpartition(".")
-    if scene.rates[target.name] == Rate.OUTCOME:
-        raise InputError(f"{target.name} is an outcome, which only measures a rollout; set one of its causes")
+    if scene.rates[target.name] == Rate.OUTCOME and each.timed:
+        raise InputError(f"{target.name} is an outcome, which has one value for the whole rollout; leave out the time")
     if (variable.role == Role.INITIAL or (name.startswith("initial_") and owner)) and each.timed:
         moving = f"{owner}.{name.removeprefix('initial_')}"
         advice = f"set {moving} instead" if moving in scene.state else "leave out the time"

@@ -188,5 +188,6 @@ class Reader:
         try:
             inspect.signature(_FUNCTIONS[name]).bind(*arguments, **keywords)
         except TypeError as error:
-            raise InputError(f"{name}: {error}") from None
+            hint = "; write decimals with a point" if "too many" in str(error) else ""
+            raise InputError(f"{name}: {error}{hint}") from None
         return _FUNCTIONS[name](*arguments, **keywords)

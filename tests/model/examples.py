@@ -1,0 +1,68 @@
+"""Scenes that several tests share, and a plain evaluator for the equations that need no rollout."""
+
+import numpy as np
+
+from butfor.model.authoring import scene
+from butfor.model.bodies import Body
+from butfor.model.distributions import Normal, Uniform
+from butfor.model.forces import Force, Spring
+from butfor.model.functions import each_frame, final, hidden, previous, touching
+from butfor.model.joints import Hinge
+from butfor.model.operators import OPERATORS
+from butfor.model.shapes import Box, Plane, Sphere
+
+
+@scene(duration=3.0, fps=30, substeps=8)
+def push(s, confounding: float = 1.0):
+    """A hand pushes a crate, and pushes harder when the crate is heavy."""
+    s.load = hidden(Uniform(0.5, 2.0))
+    s.effort = 6 + 4 * confounding * s.load + Normal(0, 0.5)
+    s.gauge = s.effort + Normal(0, 0.1)
+    s.floor = Body(Plane(), friction=0.3)
+    s.crate = Body(Box(0.2, 0.2, 0.1), mass=s.load, friction=0.3, position=(0, 0, 0.05))
+    s.hand = Force(s.crate, (s.effort, 0, 0), stop=0.3)
+    s.bumps = each_frame(Normal(0, 0.1))
+    s.drag = Force(s.crate, -(0.2 + s.bumps) * s.crate.velocity)
+    s.distance = final(s.crate.position.x)
+
+
+@scene
+def playground(s):
+    push.function(s)
+    s.wall = Body(Box(0.1, 1, 1), position=(3, 0, 0.5), fixed=True)
+    for place, name in enumerate(("ball", "ball1", "ball2", "block3", "bob")):
+        s[name] = Body(Sphere(0.1), position=(0, 1 + place, 1))
+    s.pivot = Hinge(s.bob, axis=(0, 1, 0), anchor=(0, 5, 2))
+    s.cord = Spring(s.ball1, s.ball2, 10)
+    s.hue = each_frame(Uniform(0, 1))
+    s.hits = previous("hits") + touching(s.ball, s.wall)
+
+
+def run(program, values=None, draw=0.5):
+    """A program's value in one episode, where every draw is `draw`."""
+    slots = []
+    for node in program:
+        arguments = [slots[index] for index in node.args]
+        if node.op == "constant":
+            slots.append(node.array)
+        elif node.op == "variable":
+            slots.append(np.reshape(values[node.name], (node.width, 1) if node.width else 1).astype(float))
+        elif node.op == "noise":
+            slots.append(np.full((node.width, 1) if node.width else 1, draw))
+        elif node.op == "item":
+            slots.append(arguments[0][int(node.value[0])])
+        else:
+            with np.errstate(all="ignore"):
+                slots.append(OPERATORS[node.op].function(*arguments))
+    return slots[-1][..., 0]
+
+
+def evaluate(written, draw=0.5, **replaced):
+    values = {}
+    for variable in written.equations:
+        values[variable.name] = np.asarray(replaced.get(variable.name, run(variable.equation, values, draw)), float)
+    return values
+
+
+def hidden_names(written):
+    return {variable.name for variable in written.equations if variable.hidden}
