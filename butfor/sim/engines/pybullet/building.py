@@ -60,6 +60,7 @@ class Stage:
             self.work["rotors"] = gears.create_rotors(self.client, self.layout.rotor_count)
 
     def set_gravity(self) -> None:
+        self.work["gravity"] = self.parameters["gravity"]
         command = Command(self.client, "b3InitPhysicsParamCommand")
         command.set("b3PhysicsParamSetGravity", *self.parameters["gravity"].tolist()).submit()
 

@@ -4,9 +4,10 @@ from butfor.compiled import kernel
 from butfor.model.failures import Failure
 from butfor.sim.engines.mujoco.vectors import UNTURNED, ZERO, compose, inverse, rotate, subtract
 from butfor.sim.engines.protocol import OVERLAP_TOLERANCE
-from butfor.sim.engines.pybullet.gaps import ask_points, gap_in, may_collide
+from butfor.sim.engines.pybullet.contacts import ends, last_contacts
+from butfor.sim.engines.pybullet.gaps import gap_in, may_collide
 from butfor.sim.engines.pybullet.poses import read, write
-from butfor.sim.engines.pybullet.rest import bodies_of, contacts_command, wake, wake_touched
+from butfor.sim.engines.pybullet.rest import wake, wake_touched
 from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, fail, record, work_at
 
 OVERLAP = int(Failure.OVERLAP)
@@ -30,11 +31,11 @@ def mount(address: int) -> None:
 def disturb(address: int) -> None:
     """Wake the bodies that are about to be edited, and those that rest on them."""
     work = work_at(address)[0]
-    points, count = ask_points(work, contacts_command(work.client))
+    points, count = last_contacts(work)
     for rank in range(count):
-        first, second = bodies_of(work, points[rank])
+        first, second = ends(work, points[rank])
         for index, other in ((first, second), (second, first)):
-            if points[rank].gap <= CONTACT_MARGIN and work.bodies[other].edited:
+            if first >= 0 and work.bodies[other].edited:
                 wake(work, index)
     for index in range(work.body_count):
         if work.bodies[index].edited:

@@ -1,4 +1,4 @@
-"""Contacts and rest. An island of rigid bodies that has settled is made static, and a world of such takes no steps.
+"""Rest. An island of rigid bodies that has settled is made static, and a world of such takes no steps.
 
 Bullet's own sleep would let a near miss wake a body. Here only a contact that is reported does.
 """
@@ -6,10 +6,10 @@ Bullet's own sleep would let a near miss wake a body. Here only a contact that i
 from butfor.compiled import routine
 from butfor.sim.engines.mujoco.memory import Record
 from butfor.sim.engines.mujoco.vectors import ZERO, length
-from butfor.sim.engines.pybullet.gaps import ask_points, gap_in, may_collide
+from butfor.sim.engines.pybullet.gaps import gap_in, may_collide
 from butfor.sim.engines.pybullet.native import external, submit
 from butfor.sim.engines.pybullet.poses import write
-from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, MOST_LINKS, record
+from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, moving, record
 
 STILL_SPEED = 1e-4
 """No point of a settled body moves faster than this, in m/s."""
@@ -19,12 +19,8 @@ STILL_GAIN = 1e-5
 
 STILL_STEPS = 12
 
-IMPULSE_UNIT = 2.0**-36
-"""Impulses are rounded to this, in N s, so that their sum is the same in whatever order Bullet lists them."""
-
 NEVER_SLEEP, SLEEP = 2, 8
 
-contacts_command = external("b3InitRequestContactPointInformation", "p p")
 dynamics_command = external("b3InitChangeDynamicsInfo", "p p")
 set_mass = external("b3ChangeDynamicsInfoSetMass", "i piid")
 set_inertia = external("b3ChangeDynamicsInfoSetLocalInertiaDiagonal", "i piip")
@@ -64,46 +60,12 @@ def wake_touched(work: Record, index: int) -> None:
 
 
 @routine
-def bodies_of(work: Record, point: Record) -> tuple[int, int]:
-    first = work.owners[point.first_uid * (MOST_LINKS + 1) + point.first_link + 1]
-    return int(first), int(work.owners[point.second_uid * (MOST_LINKS + 1) + point.second_link + 1])
-
-
-@routine
-def island_of(work: Record, index: int) -> int:
-    while work.bodies[index].island != index:
-        index = work.bodies[index].island
-    return index
-
-
-@routine
-def take_contacts(work: Record, steps: int) -> None:
-    """Record Bullet's last contacts for a number of steps, and join the bodies that touch into islands."""
-    points, count = ask_points(work, contacts_command(work.client))
-    for index in range(work.body_count):
-        if not work.bodies[index].asleep:
-            work.bodies[index].island = index
-    for rank in range(count):
-        first, second = bodies_of(work, points[rank])
-        a, b = work.bodies[first], work.bodies[second]
-        if points[rank].gap > CONTACT_MARGIN or (a.fixed and b.fixed):
-            continue
-        units = (points[rank].force * work.step / IMPULSE_UNIT + 2.0**52) - 2.0**52
-        record(work, first, second, units * IMPULSE_UNIT * steps)
-        if not (a.fixed or b.fixed or (a.asleep and b.asleep)):
-            if a.asleep or b.asleep:
-                wake(work, first if a.asleep else second)
-            one, other = island_of(work, first), island_of(work, second)
-            work.bodies[max(one, other)].island = min(one, other)
-
-
-@routine
 def settle(work: Record) -> None:
     """Put to sleep each island whose bodies have all settled."""
     for index in range(work.body_count):
         body, state = work.bodies[index], work.state[index]
         body.restless = False
-        if body.solid and not (body.fixed or body.asleep):
+        if moving(body):
             speed = length(state.velocity) + length(state.spin) * body.reach
             if speed < STILL_SPEED and body.rigid:
                 if body.calm % STILL_STEPS == 0:
@@ -112,12 +74,10 @@ def settle(work: Record) -> None:
                 body.calm += 1
             else:
                 body.settled, body.calm = False, 0
-            # An island's first body stands for it, so this one's has been seen already.
-            body.island = island_of(work, index)
             work.bodies[body.island].restless |= not body.settled
     for index in range(work.body_count):
         body, state = work.bodies[index], work.state[index]
         if body.settled and not work.bodies[body.island].restless:
-            state.velocity, state.spin = ZERO, ZERO
+            state.velocity, state.spin, body.share = ZERO, ZERO, 1.0
             write(work, index, body.uid)
             set_asleep(work, index, True)

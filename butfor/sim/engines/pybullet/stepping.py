@@ -10,11 +10,13 @@ from butfor.model.failures import Failure
 from butfor.model.world import Floats, Indices
 from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.vectors import ZERO, length, scale, turned
+from butfor.sim.engines.pybullet.contacts import find_islands, last_contacts, record_contacts
+from butfor.sim.engines.pybullet.energy import limit_energy
 from butfor.sim.engines.pybullet.motors import confine, drive
 from butfor.sim.engines.pybullet.native import external, submit
 from butfor.sim.engines.pybullet.poses import read, write
-from butfor.sim.engines.pybullet.rest import settle, take_contacts, wake, wake_touched
-from butfor.sim.engines.pybullet.tables import fail, loads_at, work_at
+from butfor.sim.engines.pybullet.rest import settle, wake, wake_touched
+from butfor.sim.engines.pybullet.tables import fail, loads_at, moving, work_at
 from butfor.sim.engines.pybullet.tunnelling import tunnelled
 
 DIVERGED, TUNNELLED = int(Failure.DIVERGED), int(Failure.TUNNELLED)
@@ -32,11 +34,6 @@ add_force = external("b3ApplyExternalForce", "v piippi")
 add_torque = external("b3ApplyExternalTorque", "v piipi")
 control_command = external("b3JointControlCommandInit2", "p pii")
 add_joint_load = external("b3JointControlSetDesiredForceTorque", "i pid")
-
-
-@routine
-def moving(body: Record) -> bool:
-    return bool(body.solid and not (body.fixed or body.asleep))
 
 
 @routine
@@ -64,11 +61,11 @@ def apply_loads(work: Record, loads: Rows) -> None:
 def take_motion(work: Record, leader: int) -> None:
     """Read a unit after a step, and put right what Bullet leaves undone."""
     body, state = work.bodies[leader], work.state[leader]
-    earlier = state.orientation
+    work.earlier_state[leader] = state
     read(work, leader, True)
     fast = body.joint < 0 and LARGEST_TURN < length(state.spin) * work.step < LARGEST
     if fast:
-        state.orientation = turned(earlier, scale(state.spin, work.step))
+        state.orientation = turned(work.earlier_state[leader].orientation, scale(state.spin, work.step))
     if fast | confine(work, leader):
         write(work, leader, body.uid)
         read(work, leader, False)
@@ -82,10 +79,13 @@ def step(work: Record, loads: Rows) -> None:
     apply_loads(work, loads)
     drive(work)
     submit(work.client, step_command(work.client))
-    take_contacts(work, 1)
+    points, count = last_contacts(work)
+    find_islands(work, points, count)
     for index in range(work.body_count):
         if moving(work.bodies[index]) and work.bodies[index].leader == index:
             take_motion(work, index)
+    limit_energy(work)
+    record_contacts(work, points, count, 1)
     for index in range(work.body_count):
         state = work.state[index]
         size = length(state.position) + length(state.velocity) + length(state.spin)
@@ -113,7 +113,8 @@ def run(work: Record, row: int, steps: int) -> None:
         if work.failure[0]:
             return
         if not stirring:
-            take_contacts(work, left)
+            points, count = last_contacts(work)
+            record_contacts(work, points, count, left)
             return
         step(work, loads)
 

@@ -26,9 +26,9 @@ BODY = Struct(
         **dict.fromkeys(("mass", "reach", "core"), "f8"),
         **dict.fromkeys(("half_size", "inertia", "force", "torque"), "3f8"),
         "axes": "4f8",
-        **dict.fromkeys(("asleep", "settled", "restless"), "?"),
+        **dict.fromkeys(("asleep", "settled", "restless", "touching"), "?"),
         **dict.fromkeys(("calm", "island"), "i8"),
-        "earlier_speed": "f8",
+        **dict.fromkeys(("earlier_speed", "loss", "gain", "share"), "f8"),
     }
 )
 """`reach` is the radius of a sphere around the body, and `core` is half the thickness of its thinnest part."""
@@ -52,6 +52,7 @@ WORK = Struct(
         **dict.fromkeys(("history_length", "history_sealed", "history_width"), "i8"),
         "step": "f8",
         "recording": "?",
+        "gravity": "3f8",
         "normal": "3f8",
         "pieces": [PIECE],
         "bodies": [BODY],
@@ -75,6 +76,11 @@ WORK = Struct(
 work_at = pointer_to(WORK)
 numbers_at = pointer_to("f8")
 loads_at = pointer_to(LOAD)
+
+
+@routine
+def moving(body: Record) -> bool:
+    return bool(body.solid and not (body.fixed or body.asleep))
 
 
 @routine

@@ -40,7 +40,9 @@ def passed_through(work: Record, first: int, second: int) -> bool:
         initial = depth if sample == 0 else initial
         entry = work.normal if deepest == 0 else entry
         deepest = max(deepest, depth)
-    return deepest - initial > thickness / 2 and not (depth > 0 and dot(entry, work.normal) > 0)
+    # Half-way through, the contact could push either way.
+    held = 0 < depth < 0.99 * thickness and dot(entry, work.normal) > 0
+    return deepest - initial > thickness / 2 and not held
 
 
 @routine
