@@ -60,10 +60,13 @@ def expand_sweeps(terms: list[Term]) -> tuple[str, list[tuple[list[Term], list[a
     for sweep in sweeps:
         if not sweep.args or sweep.keywords or sum(map(_is_sweep, ast.walk(sweep))) > 1:
             raise InputError("sweep takes a plain list of values, as in effort=sweep(6,9,12)")
-    require_within(min(math.prod(len(sweep.args) for sweep in sweeps), 10**18), LIMITS.arms, "arms")
+    count = math.prod(len(sweep.args) for sweep in sweeps)
+    require_within(count, LIMITS.arms, "arms")
     blanks: list[ast.expr] = [ast.Call(ast.Name("sweep"), [], []) for _ in sweeps]
+    family = arm_text(_fill(terms, sweeps, blanks))
+    require_within(count * len(family), LIMITS.sweep_characters, "characters in all the arms of the sweep")
     choices = map(list, itertools.product(*(sweep.args for sweep in sweeps)))
-    return arm_text(_fill(terms, sweeps, blanks)), [(_fill(terms, sweeps, doses), doses) for doses in choices]
+    return family, [(_fill(terms, sweeps, doses), doses) for doses in choices]
 
 
 def _is_sweep(node: ast.AST) -> TypeGuard[ast.Call]:

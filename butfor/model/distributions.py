@@ -58,9 +58,9 @@ def _draw(name: str, shape: Size, *parameters: Value) -> Expression:
 
 def _width(shape: Size) -> int:
     lengths = () if shape is None else shape if isinstance(shape, tuple) else (shape,)
-    if len(lengths) > 1 or not all(isinstance(length, int) and length > 0 for length in lengths):
+    if len(lengths) > 1 or not all(isinstance(length, int | np.integer) and length > 0 for length in lengths):
         raise InputError(f"shape must be the length of a vector, such as 3, not {shape!r}")
-    return lengths[0] if lengths else 0
+    return int(lengths[0]) if lengths else 0
 
 
 def _require(condition: Expression, message: str) -> None:

@@ -91,10 +91,10 @@ def call(function: Callable[..., Any], *parents: Value, shape: int = 0) -> Expre
     It gets an array for each parent, [N] or [N, width], and returns [N], or [N, shape] for a vector. Each row of its
     result must depend on that row of its arguments alone, and on nothing random.
     """
-    if not callable(function) or not parents or not isinstance(shape, int) or shape < 0:
+    if not callable(function) or not parents or not isinstance(shape, int | np.integer) or shape < 0:
         raise InputError("call takes a function, its parents and the length of its result: call(f, s.x, shape=3)")
     name = getattr(function, "__name__", type(function).__name__)
-    return Expression("call", tuple(map(as_expression, parents)), shape, name, function=function)
+    return Expression("call", tuple(map(as_expression, parents)), int(shape), name, function=function)
 
 
 def _wrap(op: str, value: Value) -> Expression:

@@ -19,6 +19,7 @@ class Limits:
     shards: int = 100_000
     group_bytes: int = 2**30
     arm_characters: int = 10_000
+    sweep_characters: int = 200_000
     nesting: int = 50
     recipe_bytes: int = 1_000_000
     asset_bytes: int = 200_000_000

@@ -132,6 +132,8 @@ REFUSALS = {
     "effort=Normal(std=" + "-" * 900 + "1)": "too many nested",
     "effort=Normal(shape=1000000000)": "too many numbers",
     "effort=" + "+".join(["sweep(0,1,2,3,4,5,6,7,8,9)"] * 30): "too many arms",
+    "effort=" + "*".join(["sweep(0,1,2,3,4,5,6,7,8,9)"] * 3) + ";gauge+=1" * 600: "too many characters in all",
+    "effort=1/Normal(shape=True)": "not a vector of 1",
 }
 
 
