@@ -2,7 +2,7 @@
 
 import copy
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -14,7 +14,7 @@ import numpy as np
 from butfor.errors import InputError
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.meshes import MESH_SUFFIXES, convex_pieces, read_surface, triangles
-from butfor.model.world import Triangles
+from butfor.model.world import Floats, Triangles
 
 LEAST_MASS = 1e-6
 """Kilograms. A link without mass, such as a tool frame, gets this much, because every body must have some."""
@@ -22,11 +22,8 @@ LEAST_MASS = 1e-6
 
 @dataclass(frozen=True)
 class RobotFile:
-    """`masses` has the stated mass of each link whose stated inertia is impossible, and was taken from its shapes."""
-
     model: Any
     is_urdf: bool
-    masses: dict[str, float] = field(default_factory=dict)
 
 
 def read_robot_file(file: Path) -> RobotFile:
@@ -41,8 +38,7 @@ def read_robot_file(file: Path) -> RobotFile:
         raise InputError("it holds xacro macros; expand them into plain URDF first, with the xacro command")
     try:
         if root.tag == "robot":
-            masses = _drop_impossible_inertias(root)
-            return RobotFile(_compile(_urdf_spec(root, file)), True, masses)
+            return RobotFile(_urdf_model(root, file), True)
         return RobotFile(_compile(mujoco.MjSpec.from_file(str(file))), False)
     except InputError:
         raise
@@ -58,6 +54,17 @@ def _compile(spec: Any) -> Any:
     spec.compiler.boundmass = max(spec.compiler.boundmass, LEAST_MASS)
     spec.compiler.boundinertia = max(spec.compiler.boundinertia, LEAST_MASS * 1e-6)
     return spec.compile()
+
+
+def _urdf_model(root: Element, file: Path) -> Any:
+    """A link whose stated inertia is impossible keeps its mass and centre, and takes its inertia from its shapes."""
+    stated = _drop_impossible_inertias(root)
+    model = _compile(_urdf_spec(root, file))
+    for name, (mass, center) in stated.items():
+        if body := model.body(name).id:
+            model.body_inertia[body] *= mass / model.body_mass[body]
+            model.body_mass[body], model.body_ipos[body], model.body_sameframe[body] = mass, center, 0
+    return model
 
 
 def _urdf_spec(root: Element, file: Path) -> Any:
@@ -112,8 +119,8 @@ def _find(name: str, folder: Path) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def _drop_impossible_inertias(root: Element) -> dict[str, float]:
-    masses = {}
+def _drop_impossible_inertias(root: Element) -> dict[str, tuple[float, Floats]]:
+    dropped = {}
     for link in root.findall("link"):
         for inertial in link.findall("inertial"):
             stated = {key: text for part in inertial for key, text in part.attrib.items()}
@@ -122,5 +129,8 @@ def _drop_impossible_inertias(root: Element) -> dict[str, float]:
             mass = float(stated.get("value", 0))
             if not (mass > 0 and least > 0 and least + middle >= most):
                 link.remove(inertial)
-                masses[link.get("name", "")] = max(mass, LEAST_MASS)
-    return masses
+                dropped[link.get("name", "")] = (
+                    max(mass, LEAST_MASS),
+                    np.array(stated.get("xyz", "0 0 0").split(), float),
+                )
+    return dropped

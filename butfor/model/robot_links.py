@@ -141,7 +141,7 @@ class _Reader:
         parts = tuple(self._part(geom, geom in solid, geom in shown) for geom in geoms if geom in (*solid, *shown))
         mass, axes = model.body_mass[body], _rotation(model.body_iquat[body]).as_matrix()
         inertia = tensor(axes * model.body_inertia[body] @ axes.T / mass) if mass > LEAST_MASS else _NOTHING.inertia
-        settings = {"mass": self.source.masses.get(model.body(body).name, max(mass, LEAST_MASS))}
+        settings = {"mass": max(mass, LEAST_MASS)}
         if shown:
             settings["color"] = vector(self._color(max(shown, key=model.geom_rbound.__getitem__))[:3].clip(0, 1))
         if solid and not self.source.is_urdf:

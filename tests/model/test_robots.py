@@ -14,6 +14,7 @@ from butfor.model.arms import read_arms
 from butfor.model.authoring import scene
 from butfor.model.distributions import Uniform
 from butfor.model.graph import graph_of
+from butfor.model.meshes import Mesh
 from butfor.model.robots import Robot
 from butfor.model.world import STATE
 from butfor.sim.engines import engine_type
@@ -31,7 +32,8 @@ CRANE = """<mujoco><compiler angle="radian"/><option timestep="1e-5" integrator=
       <body name="target" pos="0.2 0 0"><geom size="0.03"/></body></body></body></body></worldbody>{extra}</mujoco>"""
 
 GRIPPER = """<robot name="g"><link name="world"/><link name="tool"/>
-<link name="palm"><inertial><mass value="3"/><inertia ixx="0" iyy="0" izz="0" ixy="0" ixz="0" iyz="0"/></inertial>
+<link name="palm"><inertial><origin xyz="0 0.1 0"/><mass value="3"/>
+  <inertia ixx="0" iyy="0" izz="0" ixy="0" ixz="0" iyz="0"/></inertial>
   <visual><geometry><mesh filename="missing.dae"/></geometry></visual>
   <collision><geometry><mesh filename="package://old_name/meshes/step.obj" scale="0.1 0.1 0.1"/></geometry></collision>
 </link>
@@ -160,7 +162,8 @@ def test_a_collision_mesh_is_found_split_and_placed(tmp_path):
     bounds = np.array([(points.min(axis=0), points.max(axis=0)) for points in placed])
     expected = np.array([SLAB, POST]) / 10 + (0, 0, 1)
     np.testing.assert_allclose(bounds + values["arm.palm.initial_position"], expected, atol=1e-6)
-    np.testing.assert_allclose(values["arm.palm.initial_position"], (0.1, 0.1, 1.15), atol=1e-6)
+    np.testing.assert_allclose(values["arm.palm.initial_position"], (0, 0.1, 1), atol=1e-6)
+    np.testing.assert_allclose(palm.inertia, Mesh(tmp_path / "meshes/step.obj", scale=0.1).inertia, atol=1e-6)
     assert values["arm.palm.mass"] == 3
 
 
