@@ -1,9 +1,10 @@
 """Print the MuJoCo engine's CPU time per world and step, beside `mujoco.batch` under the same contact law."""
 
+import contextlib
 import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import mujoco
 import numpy as np
@@ -31,7 +32,7 @@ def billiards(seed: int) -> Setup:
 
 
 def tower(seed: int) -> Setup:
-    """About half of these towers fall."""
+    """Four blocks, each set off from the last by up to 3 cm."""
     places = np.random.default_rng(seed).uniform(-0.03, 0.03, (4, 2)).cumsum(axis=0)
     return Setup([floor(), *(box((0.1,) * 3, (*place, 0.05 + 0.1 * level)) for level, place in enumerate(places))])
 
@@ -73,18 +74,25 @@ def engine_time(setups: list[Setup], drag: float, noise: float, contacts: bool) 
     return drive(lambda steps: engine.advance(worlds, steps, rig.loads, rig.joint_loads), push, len(setups))
 
 
-def batch_time(setups: list[Setup], drag: float, noise: float) -> float:
+@contextlib.contextmanager
+def plain_batch(setups: list[Setup]) -> Iterator[Batch]:
+    """The setups in `mujoco.batch`, under the law. They differ only in state; spin is in each body's frame."""
     rig = Rig("mujoco", *setups)
     values = {name: value[0] for name, value in parameters(setups[:1]).items()}
     batch = Batch(build_model(rig.world, values, rig.engine.state[0]), len(setups), nthread=1)
     state = rig.engine.state[:, [not body.fixed for body in rig.world.bodies]]
     batch.qpos, batch.qvel = state[..., :7].reshape(len(setups), -1), state[..., 7:].reshape(len(setups), -1)
-    push = pusher(batch.xfrc_applied[:, -1, :3], batch.qvel[:, -6:-3], drag, noise)
     install_law()
     try:
-        return drive(lambda steps: batch.step(nstep=steps), push, len(setups))
+        yield batch
     finally:
         mujoco.set_mjcb_control(None)
+
+
+def batch_time(setups: list[Setup], drag: float, noise: float) -> float:
+    with plain_batch(setups) as batch:
+        push = pusher(batch.xfrc_applied[:, -1, :3], batch.qvel[:, -6:-3], drag, noise)
+        return drive(lambda steps: batch.step(nstep=steps), push, len(setups))
 
 
 CASES = {

@@ -32,12 +32,12 @@ def add_part(spec: Any, body: Any, part: Part) -> Any:
     return geom
 
 
-def build_model(world: World, parameters: Mapping[str, Floats], state: Floats) -> Any:
+def build_model(world: World, parameters: Mapping[str, Floats], state: Floats, options: str = "") -> Any:
     """One world's bodies, without joints, from `parameters` and `state` that have no leading axis.
 
-    Body b is MuJoCo's body b + 1, and is free unless it is fixed. Its restitution is in `geom_user`.
+    Body b is MuJoCo's body b + 1, and is free unless it is fixed. Its restitution is in `geom_user`. `options` is MJCF.
     """
-    spec = mujoco.MjSpec()
+    spec = mujoco.MjSpec.from_string(f"<mujoco>{options}</mujoco>")
     spec.nuser_geom = 1
     spec.option.timestep, spec.option.gravity = world.step, parameters["gravity"]
     spec.option.cone, spec.option.fricmix = mujoco.mjtCone.mjCONE_ELLIPTIC, mujoco.mjtFricMix.mjFRICMIX_GEOMETRIC

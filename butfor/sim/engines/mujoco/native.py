@@ -35,6 +35,9 @@ LIMIT_ROW = int(mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT)
 CONTACT_ROW = int(mujoco.mjtConstraint.mjCNSTR_CONTACT_ELLIPTIC)
 DENSE, SPARSE = int(mujoco.mjtJacobian.mjJAC_DENSE), int(mujoco.mjtJacobian.mjJAC_SPARSE)
 
+INERT = '<option><flag actuation="disable" spring="disable" damper="disable"/></option>'
+"""Compiling a model steps it once. With these options, that does not run the callbacks that a user has installed."""
+
 
 def layout(node: Any) -> np.dtype[Any]:
     if isinstance(node, ast_nodes.PointerType):
@@ -87,7 +90,7 @@ def view(address: int, kind: Struct) -> Any:
 def check_layouts() -> None:
     """Refuse to run unless the structs, as laid out here, show what the bindings show of a ball on a floor."""
     model = mujoco.MjModel.from_xml_string(
-        """<mujoco><size nuser_geom="1"/><option jacobian="sparse"/><worldbody><geom type="plane" size="1 1 1"/>
+        f"""<mujoco>{INERT}<size nuser_geom="1"/><option jacobian="sparse"/><worldbody><geom type="plane" size="1 1 1"/>
         <body pos="0 0 .9"><freejoint/><geom size="1"/></body></worldbody></mujoco>"""
     )
     data = mujoco.MjData(model)

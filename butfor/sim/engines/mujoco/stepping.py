@@ -1,14 +1,17 @@
 """Advance worlds: find the contacts of what is awake, group it into islands, and step each."""
 
+from numba.cpython.unsafe.numbers import trailing_zeros
+
 from butfor.compiled import kernel, routine
 from butfor.model.failures import Failure
 from butfor.model.world import STATE_WIDTH
 from butfor.sim.engines.mujoco.islands import step_island
 from butfor.sim.engines.mujoco.memory import Record
+from butfor.sim.engines.mujoco.neighbours import WORD, enlist, neighbours
 from butfor.sim.engines.mujoco.rest import HELD, record_supports, wake
-from butfor.sim.engines.mujoco.shapes import collide, may_collide, near
+from butfor.sim.engines.mujoco.shapes import collide, may_collide
 from butfor.sim.engines.mujoco.tables import fail, select, work_at
-from butfor.sim.engines.mujoco.tunnelling import tunnelled
+from butfor.sim.engines.mujoco.tunnelling import fast, tunnelled
 from butfor.sim.engines.mujoco.vectors import ZERO
 
 DROPPED_CONTACTS, TUNNELLED = int(Failure.DROPPED_CONTACTS), int(Failure.TUNNELLED)
@@ -18,14 +21,19 @@ DROPPED_CONTACTS, TUNNELLED = int(Failure.DROPPED_CONTACTS), int(Failure.TUNNELL
 def find_contacts(work: Record) -> bool:
     """Fill `work.touches` in the order of the pairs. Says whether that woke anything, whose contacts are missing."""
     work.touch_count = 0
-    bodies = work.bodies
+    bodies, stirring = work.bodies, False
     for second in range(work.body_count):
         b = bodies[second]
+        enlist(work, second, b.low, b.high)
         active = b.awake | b.restless
-        for first in range(second):
-            a = bodies[first]
-            if (active | a.awake | a.restless) and near(a, b) and may_collide(work, first, second):
-                collide(work, first, second, a, b)
+        stirring |= active
+        for start in range(0, second if stirring else 0, WORD):
+            found = neighbours(work, second, start)
+            while found:
+                first, found = start + trailing_zeros(found), found & (found - 1)
+                a = bodies[first]
+                if (active | a.awake | a.restless) and may_collide(work, first, second):
+                    collide(work, first, second, a, b)
     woken = False
     for index in range(min(work.touch_count, work.touch_room)):
         for side in (work.touches[index].first, work.touches[index].second):
@@ -82,13 +90,12 @@ def step(work: Record) -> bool:
     for index in range(work.body_count):
         if work.bodies[index].awake and work.bodies[index].island == index:
             step_island(work, index)
-    awake = False
+    awake, hurried = False, False
     for index in range(work.body_count):
-        if work.bodies[index].awake and work.failure[work.world] == 0:
-            awake = True
-            if tunnelled(work, index):
-                fail(work, TUNNELLED)
-    return awake
+        awake, hurried = awake | work.bodies[index].awake, hurried | fast(work, index)
+    if hurried and work.failure[work.world] == 0 and tunnelled(work):
+        fail(work, TUNNELLED)
+    return awake and work.failure[work.world] == 0
 
 
 @routine

@@ -129,6 +129,8 @@ WORK = Struct(
         "link_order": ["i8"],
         # Room to work in
         "spare_bodies": [BODY],
+        "lows": ["f8"],  # the bodies' boxes, axis by axis
+        "highs": ["f8"],
         "drifts": [DRIFT],
         "touches": [TOUCH],
         "impacts": [IMPACT],

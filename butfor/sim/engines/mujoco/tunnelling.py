@@ -1,12 +1,16 @@
 """Find bodies that passed through each other within a step, by looking at poses between its two ends."""
 
+from numba.cpython.unsafe.numbers import trailing_zeros
+
 from butfor.compiled import routine
 from butfor.sim.engines.mujoco.memory import Record
 from butfor.sim.engines.mujoco.native import SPHERE
+from butfor.sim.engines.mujoco.neighbours import WORD, enlist, neighbours
 from butfor.sim.engines.mujoco.shapes import depth, may_collide
 from butfor.sim.engines.mujoco.vectors import ZERO, add_scaled, dot, length, scale, subtract, turned
 
 MOST_SAMPLES = 4096
+ONES = (1.0, 1.0, 1.0)
 
 
 @routine
@@ -68,11 +72,29 @@ def passed_through(work: Record, first: int, second: int) -> bool:
 
 
 @routine
-def tunnelled(work: Record, index: int) -> bool:
-    """Whether an awake body has just passed through another. Nothing passes a plane, which is solid below."""
-    if length(work.bodies[index].velocity) * work.step + swing(work, index) > core(work, index):
-        for other in range(work.body_count):
-            solid = other != index and not work.kinds[other].plane and may_collide(work, index, other)
-            if solid and passed_through(work, min(index, other), max(index, other)):
-                return True
+def stride(work: Record, index: int) -> float:
+    """The most that any point of a body has moved in this step."""
+    body = work.bodies[index]
+    return length(body.velocity) * work.step + swing(work, index) if body.awake else 0.0
+
+
+@routine
+def fast(work: Record, index: int) -> bool:
+    return work.bodies[index].awake and stride(work, index) > core(work, index)
+
+
+@routine
+def tunnelled(work: Record) -> bool:
+    """Whether a body has just passed through another. Nothing passes a plane, which is solid below."""
+    for second in range(work.body_count):
+        body, travel = work.bodies[second], stride(work, second)
+        enlist(work, second, add_scaled(body.low, ONES, -travel), add_scaled(body.high, ONES, travel))
+        for start in range(0, second, WORD):
+            found = neighbours(work, second, start)
+            while found:
+                first, found = start + trailing_zeros(found), found & (found - 1)
+                if work.kinds[first].plane or work.kinds[second].plane or not may_collide(work, first, second):
+                    continue
+                if (fast(work, first) or fast(work, second)) and passed_through(work, first, second):
+                    return True
     return False

@@ -32,7 +32,8 @@ def shape_model(world: World) -> Any:
     state[:, STATE["orientation"]] = UNTURNED
     parameters = dict.fromkeys(("friction", "restitution"), np.ones(count))
     frozen = World(tuple(dataclasses.replace(solid, fixed=True) for solid in world.bodies))
-    return build_model(frozen, parameters | {"gravity": np.zeros(3), "size": np.ones((count, 3))}, state)
+    parameters |= {"gravity": np.zeros(3), "size": np.ones((count, 3))}
+    return build_model(frozen, parameters, state, native.INERT)
 
 
 def solver_model(freedoms: int, rows: int, entries: int) -> Any:
@@ -41,7 +42,7 @@ def solver_model(freedoms: int, rows: int, entries: int) -> Any:
     memory = 2**20 + 64 * (freedoms**2 + entries) + 1024 * rows
     return mujoco.MjModel.from_xml_string(
         f"""<mujoco><size memory="{memory}"/><option cone="elliptic" jacobian="dense"><flag island="disable"/></option>
-        <worldbody>{body * (freedoms // 6 + 1)}</worldbody></mujoco>"""
+        {native.INERT}<worldbody>{body * (freedoms // 6 + 1)}</worldbody></mujoco>"""
     )
 
 
@@ -119,6 +120,8 @@ class Workspace:
             links=np.array([(JOINT_KINDS[j.kind], j.parent, j.child) for j in world.joints], tables.LINK.dtype),
             link_order=np.array(parents_first(world), np.int64),
             spare_bodies=np.zeros(bodies, tables.BODY.dtype),
+            lows=np.zeros((3, bodies)),
+            highs=np.zeros((3, bodies)),
             drifts=np.zeros(bodies, tables.DRIFT.dtype),
             touches=np.zeros(touch_room + 1, tables.TOUCH.dtype),
             impacts=np.zeros(touch_room, IMPACT.dtype),
