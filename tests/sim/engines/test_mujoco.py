@@ -117,6 +117,33 @@ def test_whether_an_island_sleeps_does_not_depend_on_other_islands():
     assert rig.engine._bodies["awake"][:, 3:].tolist() == [[True, False], [True, False]]
 
 
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@given(seed=st.integers(0, 2**32))
+def test_only_reported_contacts_spread_a_change_among_bodies_that_sleep_and_wake(seed):
+    random = np.random.default_rng(seed)
+    stacks = [box(CUBE, (0.16 * x, 0.16 * y, 0.05 + 0.1 * z)) for x, y, z in np.ndindex(2, 2, 2)]
+    cue = ball(0.04, (-1, 0, 0.04), velocity=(random.uniform(1, 3), random.uniform(0, 0.3), 0), restitution=0.5)
+    setup = Setup([*stacks, cue, floor()])
+    rig, target = Rig("mujoco", setup, setup), random.integers(8)
+    rig.advance(random.integers(60))
+    rig.change(1, setup.with_body(target, mass=3), state=((target, slice(7, 9)), random.normal(0, 0.7, 2)))
+    reached, (second, first) = np.arange(10) == target, np.tril_indices(10, -1)
+    for _ in range(200):
+        rig.engine.touched[:] = False
+        state = rig.advance(1)
+        touching = rig.engine.touched.any(axis=0) & (second != 9)
+        while (spreading := touching & (reached[first] != reached[second])).any():
+            reached[first[spreading]] = reached[second[spreading]] = True
+        assert state[0, ~reached].tobytes() == state[1, ~reached].tobytes()
+    assert state[0, target].tobytes() != state[1, target].tobytes()
+
+
+@pytest.mark.parametrize("mass", [1e2, 1e4, 1e6])
+def test_a_heavy_block_does_not_sink_into_a_light_one(mass):
+    setup = Setup([floor(), box(CUBE, (0, 0, 0.05)), box(CUBE, (0.01, 0, 0.15), mass=mass)])
+    np.testing.assert_allclose(simulate("mujoco", [setup], 1, 720)[1, 0, 2, :3], (0.01, 0, 0.15), atol=2e-4)
+
+
 PLAIN = {
     "a crate slides to rest": (crate(0), 480, 1e-3),
     "a ball slides and then rolls": (Setup([floor(), ball(0.05, (0, 0, 0.05), velocity=(2, 1, 0))]), 480, 1e-2),

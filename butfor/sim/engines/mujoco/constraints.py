@@ -12,6 +12,12 @@ from butfor.sim.engines.mujoco.vectors import Vector, cross, dot, length, scale,
 LEAST_FRICTION = 1e-5
 LIMIT_RECOVERY = 0.2
 
+BURDEN, MOST_HARDENING = 100.0, 1e-4
+"""A contact is as hard as if its inverse mass were at most `BURDEN` times that of the island's heaviest body.
+
+Its softness keeps at least the share `MOST_HARDENING`, or the solver would run out of digits.
+"""
+
 
 @routine
 def joint_row(work: Record, index: int, kind: int, sign: float, reference: float, softness: float) -> None:
@@ -66,8 +72,8 @@ def add_side(work: Record, index: int, point: Vector, direction: Vector, entries
 
 
 @routine
-def add_contact(work: Record, touch: Record, rank: int) -> bool:
-    """Add a contact's three rows. Says whether it is an impact."""
+def add_contact(work: Record, touch: Record, rank: int, heaviest: float) -> bool:
+    """Add a contact's three rows, in an island with this largest mass. Says whether it is an impact."""
     problem, impact = work.problem[0], work.impacts[rank]
     a, b, row, normal = work.bodies[touch.first], work.bodies[touch.second], problem.nefc, touch.normal
     along = cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.5 else (0.0, 1.0, 0.0))
@@ -80,7 +86,9 @@ def add_contact(work: Record, touch: Record, rank: int) -> bool:
         mobility += coupling(work, problem.nefc - 1, problem.nefc - 1)
     problem.efc_J_rowsuper[row], problem.efc_J_rowsuper[row + 1] = 2, 1  # how many rows like it follow
     # Bodies that cannot move at this point still need a finite stiffness.
-    softness = SOFTNESS * (mobility / 3 if mobility > 1e-12 else 1.0)
+    mobility = mobility / 3 if mobility * heaviest > 1e-12 else 1 / heaviest
+    # A light body may have to carry the heaviest, which must not sink into it.
+    softness = SOFTNESS * min(mobility, max(BURDEN / heaviest, mobility * MOST_HARDENING))
     for axis in range(3):
         problem.efc_R[row + axis], problem.efc_D[row + axis] = softness, 1 / softness
     friction, contact = max(math.sqrt(a.friction * b.friction), LEAST_FRICTION), problem.contact[rank]

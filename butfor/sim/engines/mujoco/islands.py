@@ -102,15 +102,15 @@ def step_island(work: Record, leader: int) -> None:
     clear_rows(work)
     if work.joint_count:
         add_joints(work, member_count)
-    contact_count, struck, index = 0, False, work.bodies[leader].first_touch
-    while index >= 0:
-        struck |= add_contact(work, work.touches[index], contact_count)
-        contact_count, index = contact_count + 1, work.touches[index].next
-
-    lightest, calm, effort = math.inf, ASLEEP, 0.0
+    lightest, heaviest, calm, effort = math.inf, 0.0, ASLEEP, 0.0
     for rank in range(member_count):
         body = work.bodies[work.members[rank]]
-        lightest, calm = min(lightest, body.mass), min(calm, body.calm + 1)
+        lightest, heaviest, calm = min(lightest, body.mass), max(heaviest, body.mass), min(calm, body.calm + 1)
+    contact_count, struck, index = 0, False, work.bodies[leader].first_touch
+    while index >= 0:
+        struck |= add_contact(work, work.touches[index], contact_count, heaviest)
+        contact_count, index = contact_count + 1, work.touches[index].next
+
     for freedom in range(work.solver[0].nv):
         effort += abs(problem.qacc_smooth[freedom])
     if not effort < 1e30:
