@@ -8,20 +8,21 @@ import numpy as np
 
 from butfor.model.world import Floats
 from butfor.sim.engines.pybullet import edits, gears, shapes, tables
+from butfor.sim.engines.pybullet.bounces import SLOWEST_BOUNCE
 from butfor.sim.engines.pybullet.layout import Layout
 from butfor.sim.engines.pybullet.native import Command, take_client
 from butfor.sim.engines.pybullet.units import ORIGIN, Segment, create_unit, set_filter, set_surface
 
 WITHOUT_SOFT_BODIES = 2
+STARTS_PER_RESET = 32
 
 SETTINGS = {
     "b3PhysicsParamSetNumSolverIterations": 50,
-    "b3PhysicsParamSetRestitutionVelocityThreshold": 0.0,
     "b3PhysicsParamSetWarmStartingFactor": 1.0,
     # Overlap is undone by moving bodies, not by speeding them up. Trees cannot do that, so the share is kept small.
     "b3PhysicsParamSetUseSplitImpulse": 1,
     "b3PhysicsParamSetSplitImpulsePenetrationThreshold": 0.0,
-    "b3PhysicsParamSetDefaultContactERP": 0.05,
+    "b3PhysicsParamSetDefaultContactERP": tables.RECOVERY,
     "b3PhysicsParamSetContactSlop": 1e-6,
     "b3PhysicsParameterSetDeterministicOverlappingPairs": 1,
     "b3PhysicsParamSetCollisionFilterMode": 0,
@@ -43,31 +44,42 @@ class Stage:
             work[name] = getattr(self, name).ctypes.data
         self.parameters: dict[str, Floats] = {}
         self.units: dict[int, list[int]] = {}
+        self.starts = 0
 
     def clear(self) -> None:
+        """Remove all bodies. Only a reset frees their shapes, but it costs as much as a short rollout."""
+        if self.starts % STARTS_PER_RESET:
+            gears.disconnect(self.client, self.bodies, self.joints)
+            self._remove(list(self.units))
+        else:
+            self._reset()
+        self.starts += 1
+        self.bodies[:], self.joints[:] = self.layout.bodies, self.layout.joints
+
+    def _reset(self) -> None:
         command = Command(self.client, "b3InitResetSimulationCommand")
         command.set("b3InitResetSimulationSetFlags", WITHOUT_SOFT_BODIES).submit()
         command = Command(self.client, "b3InitPhysicsParamCommand")
         for name, value in SETTINGS.items():
             command.set(name, value)
-        # The solver stops for all nearby bodies at once, so it may stop only when nothing changes any more. For trees
-        # it cannot tell, since it lets two changes of friction cancel.
-        command.set("b3PhysicsParamSetSolverResidualThreshold", -1.0 if self.layout.has_trees else 0.0)
+        command.set("b3PhysicsParamSetSolverResidualThreshold", self.layout.residual)
         command.set("b3PhysicsParamSetTimeStep", float(self.layout.world.step)).submit()
-        self.bodies[:], self.joints[:] = self.layout.bodies, self.layout.joints
         self.units.clear()
         if self.layout.rotor_count:
             self.work["rotors"] = gears.create_rotors(self.client, self.layout.rotor_count)
 
     def set_gravity(self) -> None:
-        self.work["gravity"] = self.parameters["gravity"]
-        command = Command(self.client, "b3InitPhysicsParamCommand")
-        command.set("b3PhysicsParamSetGravity", *self.parameters["gravity"].tolist()).submit()
+        gravity = self.parameters["gravity"].tolist()
+        slowest = SLOWEST_BOUNCE * math.hypot(*gravity) * self.layout.world.step * self.layout.has_trees
+        self.work["gravity"], self.work["slowest_bounce"] = gravity, slowest
+        command = Command(self.client, "b3InitPhysicsParamCommand").set("b3PhysicsParamSetGravity", *gravity)
+        command.set("b3PhysicsParamSetRestitutionVelocityThreshold", slowest).submit()
 
     def fit(self, index: int, fresh: bool) -> None:
         """Take up a body's mass and size."""
         solid, body, mass = self.layout.world.bodies[index], self.bodies[index], self.parameters["mass"][index]
         parts = shapes.pieces(solid, self.parameters["size"][index].tolist())
+        body["restitution"] = self.parameters["restitution"][index]
         if body["primitive"]:
             body["half_size"] = shapes.half_size(parts[0])
         if not solid.fixed:
@@ -87,8 +99,7 @@ class Stage:
         leaders = set(bodies["leader"][stale].tolist()) - {-1}
         members = sorted({*stale, *np.flatnonzero(np.isin(bodies["leader"], list(leaders))).tolist()})
         gears.disconnect(self.client, bodies, joints)
-        for uid in (uid for leader in sorted(leaders) for uid in self.units.pop(leader)):
-            Command(self.client, "b3InitRemoveBodyCommand", uid).submit()
+        self._remove(sorted(leaders))
         joints["live"], bodies["solid"], bodies["joint"], bodies["parent"] = live, solid, -1, -1
         held = joints["child"][live]
         bodies["joint"][held], bodies["parent"][held] = np.flatnonzero(live), joints["parent"][live]
@@ -103,6 +114,10 @@ class Stage:
     def place(self, leader: int) -> None:
         for uid in self.units[leader]:
             edits.place(self.address, leader, uid)
+
+    def _remove(self, leaders: list[int]) -> None:
+        for uid in (uid for leader in leaders for uid in self.units.pop(leader)):
+            Command(self.client, "b3InitRemoveBodyCommand", uid).submit()
 
     def _dress(self, index: int, piece: int, uid: int, link: int) -> None:
         body = self.bodies[index]

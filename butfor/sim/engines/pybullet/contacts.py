@@ -1,5 +1,7 @@
 """What Bullet's contacts of the last step say: who touched whom, how hard, and which bodies form an island."""
 
+import numpy as np
+
 from butfor.compiled import routine
 from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.pybullet.gaps import ask_points
@@ -7,8 +9,7 @@ from butfor.sim.engines.pybullet.native import external
 from butfor.sim.engines.pybullet.rest import wake
 from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, MOST_LINKS, record
 
-IMPULSE_UNIT = 2.0**-36
-"""Impulses are rounded to this, in N s, so that their sum is the same in whatever order Bullet lists them."""
+SUM_UNIT = 2.0**-36
 
 contacts_command = external("b3InitRequestContactPointInformation", "p p")
 
@@ -59,10 +60,20 @@ def find_islands(work: Record, points: Rows, count: int) -> None:
 
 
 @routine
+def rounded(value: float) -> float:
+    """A multiple of `SUM_UNIT`. Sums of such are exact, and so the same in whatever order Bullet lists the contacts."""
+    return float(np.rint(value / SUM_UNIT) * SUM_UNIT)
+
+
+@routine
+def impulse_of(work: Record, point: Record, first: int, second: int) -> float:
+    island = work.bodies[second if work.bodies[first].fixed else first].island
+    return float(point.force * work.step * work.bodies[island].share)
+
+
+@routine
 def record_contacts(work: Record, points: Rows, count: int, steps: int) -> None:
     for rank in range(count if work.recording else 0):
         first, second = ends(work, points[rank])
         if first >= 0:
-            island = work.bodies[work.bodies[second if work.bodies[first].fixed else first].island]
-            units = (points[rank].force * work.step * island.share / IMPULSE_UNIT + 2.0**52) - 2.0**52
-            record(work, first, second, units * IMPULSE_UNIT * steps)
+            record(work, first, second, rounded(impulse_of(work, points[rank], first, second)) * steps)

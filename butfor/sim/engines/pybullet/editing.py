@@ -42,6 +42,7 @@ def _take(stage: Stage, edit: Edit, written: Flags, turned: Flags) -> Failure:
         norms = np.sqrt(np.square(state[:, 3:7]).sum(1, keepdims=True))
         state[:, 3:7] /= np.where(abs(norms - 1) < 1e-12, 1, norms)
     stage.state[written], stage.joint_state[turned] = state, edit.joint_state[turned]
+    stage.bodies["owed_force"][written], stage.bodies["owed_torque"][written] = 0, 0
     if not ((abs(state) < LARGEST).all() and (abs(stage.joint_state) < LARGEST).all()):
         return Failure.DIVERGED
     if edit.parameters:

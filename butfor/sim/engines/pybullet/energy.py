@@ -7,6 +7,7 @@ from butfor.sim.engines.mujoco.memory import Record
 from butfor.sim.engines.mujoco.vectors import (
     Quaternion,
     Vector,
+    add,
     add_scaled,
     compose,
     dot,
@@ -32,9 +33,9 @@ def unhindered(work: Record, index: int) -> tuple[Vector, Vector]:
     """The velocity and spin that a free body would have after this step, but for its contacts."""
     body, earlier = work.bodies[index], work.earlier_state[index]
     x, y, z = body.inertia
-    pull, twist = add_scaled(work.gravity, body.force, 1 / body.mass), (1 / x, 1 / y, 1 / z)
-    spin = add_scaled(earlier.spin, through(body, earlier.orientation, twist, body.torque), work.step)
-    return add_scaled(earlier.velocity, pull, work.step), spin
+    pull = add_scaled(work.gravity, add(body.force, body.owed_force), 1 / body.mass)
+    twist = through(body, earlier.orientation, (1 / x, 1 / y, 1 / z), add(body.torque, body.owed_torque))
+    return add_scaled(earlier.velocity, pull, work.step), add_scaled(earlier.spin, twist, work.step)
 
 
 @routine

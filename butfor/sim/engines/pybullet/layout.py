@@ -41,6 +41,10 @@ class Layout:
         self.joints["rotor"], self.rotor_count = np.where(moves, np.cumsum(moves) - 1, -1), int(moves.sum())
         self.most_units = len(rows) + 2 * len(world.bodies) + 1
         self.has_trees = bool(world.joints) or any(counts[index] > 1 for index in self.moments)
+        # The solver stops for all nearby bodies at once. With bystanders it may stop only when nothing changes any
+        # more, and with trees it cannot tell when that is, since it lets two changes of friction cancel.
+        alone = sum(not solid.fixed for solid in world.bodies) == 1
+        self.residual = 1e-11 if alone else -1.0 if self.has_trees else 0.0
         self._check_size(counts)
         self._assign_groups(counts)
 

@@ -9,7 +9,8 @@ from butfor.compiled import kernel, routine
 from butfor.model.failures import Failure
 from butfor.model.world import Floats, Indices
 from butfor.sim.engines.mujoco.memory import Record, Rows
-from butfor.sim.engines.mujoco.vectors import ZERO, length, scale, turned
+from butfor.sim.engines.mujoco.vectors import ZERO, add, length, scale, turned
+from butfor.sim.engines.pybullet.bounces import correct_bounces
 from butfor.sim.engines.pybullet.contacts import find_islands, last_contacts, record_contacts
 from butfor.sim.engines.pybullet.energy import limit_energy
 from butfor.sim.engines.pybullet.motors import confine, drive
@@ -40,14 +41,16 @@ add_joint_load = external("b3JointControlSetDesiredForceTorque", "i pid")
 def apply_loads(work: Record, loads: Rows) -> None:
     """Bullet forgets loads after each step, and garbles a command that holds more than one."""
     for index in range(work.body_count):
-        body, own = work.bodies[index], loads + 6 * index
-        if moving(body) and body.force != ZERO:
+        body, numbers = work.bodies[index], work.numbers
+        force, torque = add(body.force, body.owed_force), add(body.torque, body.owed_torque)
+        (numbers[0], numbers[1], numbers[2]), (numbers[3], numbers[4], numbers[5]) = force, torque
+        if moving(body) and force != ZERO:
             command = load_command(work.client)
-            add_force(command, body.uid, body.link, int(own), int(work.state + index), WORLD_FRAME)
+            add_force(command, body.uid, body.link, int(numbers), int(work.state + index), WORLD_FRAME)
             submit(work.client, command)
-        if moving(body) and body.torque != ZERO:
+        if moving(body) and torque != ZERO:
             command = load_command(work.client)
-            add_torque(command, body.uid, body.link, int(own + 3), WORLD_FRAME)
+            add_torque(command, body.uid, body.link, int(numbers + 3), WORLD_FRAME)
             submit(work.client, command)
     for index in range(work.joint_count):
         joint, load = work.joints[index], loads[6 * work.body_count + index]
@@ -61,7 +64,6 @@ def apply_loads(work: Record, loads: Rows) -> None:
 def take_motion(work: Record, leader: int) -> None:
     """Read a unit after a step, and put right what Bullet leaves undone."""
     body, state = work.bodies[leader], work.state[leader]
-    work.earlier_state[leader] = state
     read(work, leader, True)
     fast = body.joint < 0 and LARGEST_TURN < length(state.spin) * work.step < LARGEST
     if fast:
@@ -74,6 +76,7 @@ def take_motion(work: Record, leader: int) -> None:
 @routine
 def step(work: Record, loads: Rows) -> None:
     for index in range(work.body_count):
+        work.earlier_state[index] = work.state[index]
         if moving(work.bodies[index]):
             wake_touched(work, index)
     apply_loads(work, loads)
@@ -86,6 +89,7 @@ def step(work: Record, loads: Rows) -> None:
             take_motion(work, index)
     limit_energy(work)
     record_contacts(work, points, count, 1)
+    correct_bounces(work, points, count)
     for index in range(work.body_count):
         state = work.state[index]
         size = length(state.position) + length(state.velocity) + length(state.spin)

@@ -6,6 +6,9 @@ from butfor.sim.engines.mujoco.memory import Record, Struct, pointer_to
 CONTACT_MARGIN = 1e-4
 """Bodies this close, in metres, are in contact."""
 
+RECOVERY = 0.05
+"""The share of an overlap that is undone in a step."""
+
 MOST_LINKS = 120
 """Bullet's commands have room for 128 coordinates, and a base takes seven."""
 
@@ -23,8 +26,8 @@ BODY = Struct(
         # Where the body is in Bullet. A unit is one Bullet body: a rigid body, or a tree that starts with its leader.
         **dict.fromkeys(("uid", "link", "leader", "next_member", "joint", "parent"), "i8"),
         "rigid": "?",
-        **dict.fromkeys(("mass", "reach", "core"), "f8"),
-        **dict.fromkeys(("half_size", "inertia", "force", "torque"), "3f8"),
+        **dict.fromkeys(("mass", "restitution", "reach", "core"), "f8"),
+        **dict.fromkeys(("half_size", "inertia", "force", "torque", "owed_force", "owed_torque"), "3f8"),
         "axes": "4f8",
         **dict.fromkeys(("asleep", "settled", "restless", "touching"), "?"),
         **dict.fromkeys(("calm", "island"), "i8"),
@@ -51,6 +54,7 @@ WORK = Struct(
         **dict.fromkeys(("client", "body_count", "joint_count", "rotors", "rotor_count"), "i8"),
         **dict.fromkeys(("history_length", "history_sealed", "history_width"), "i8"),
         "step": "f8",
+        "slowest_bounce": "f8",
         "recording": "?",
         "gravity": "3f8",
         "normal": "3f8",
