@@ -1,1 +1,1 @@
-"""Datasets on disk: the format, its writer and its readers."""
+"""The format of a dataset, and how it is written and read."""

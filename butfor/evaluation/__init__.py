@@ -1,1 +1,1 @@
-"""Answers drawn from a finished dataset."""
+"""True effects, scores for models, and pictures for people."""

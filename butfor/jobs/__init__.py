@@ -1,1 +1,1 @@
-"""Work that makes or checks a dataset, and the places where it runs."""
+"""The work that makes and checks datasets, and the places where it runs."""

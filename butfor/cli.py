@@ -1,0 +1,40 @@
+"""The `butfor` command. Each module of `butfor.commands` but `options` is one subcommand, a function of its name."""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+import click
+
+from butfor import commands
+from butfor.errors import InputError, RunError
+
+
+class Commands(click.Group):
+    """Turns butfor's errors into one message and an exit status: 2 for bad input, 1 for a failed run."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, RunError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Finished work is kept; run the same command again to resume.", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="butfor")
+def main() -> None:
+    """Physics datasets with exact observational, interventional and counterfactual twins.
+
+    \b
+    Example:
+      butfor generate push -n 1000 -o data/push
+    """
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    if _module.name != "options":
+        main.add_command(getattr(import_module(f"{commands.__name__}.{_module.name}"), _module.name))

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from butfor.commands import options
+
+
+@click.command()
+@click.argument("source", metavar="SCENE|DIR")
+@options.scene_options
+@click.option("--format", "form", type=click.Choice(["text", "mermaid", "dot", "json"]), default="text")
+@click.option("--all", "everything", is_flag=True, help="Include constant properties, which can be targets too.")
+@options.as_json
+def graph(source: str, set: dict[str, str] | None, form: str, everything: bool, as_json: bool) -> None:
+    """Print the causal graph of a scene or a dataset.
+
+    \b
+    Example:
+      butfor graph push --set confounding=0 --format mermaid
+    """
+    from butfor.datasets.folder import MANIFEST
+    from butfor.datasets.manifest import read_manifest
+    from butfor.jobs.request import make_request
+    from butfor.model.graph import graph_of
+    from butfor.model.graph_text import FORMATS
+
+    if (Path(source) / MANIFEST).exists() and not set:
+        scene = read_manifest(Path(source)).read_scene(Path(source))
+    else:
+        scene = make_request(source, {"set": set, "do": ()}).experiment.scene
+    whole = graph_of(scene)
+    click.echo(FORMATS["json" if as_json else form](whole if everything else whole.without_constant_properties()))

@@ -1,0 +1,48 @@
+import itertools
+import json
+from pathlib import Path
+
+import click
+
+from butfor.commands import options
+
+
+@click.command()
+@options.dataset
+@options.as_json
+def info(folder: Path, as_json: bool) -> None:
+    """Describe a dataset, finished or not.
+
+    \b
+    Example:
+      butfor info data/push
+    """
+    from butfor.datasets.manifest import read_manifest
+    from butfor.datasets.shards import finished_shards
+    from butfor.datasets.summary import summarise
+
+    manifest = read_manifest(folder)
+    summary = summarise(folder, manifest, finished_shards(folder, manifest))
+    facts = summary.as_json()
+    if as_json:
+        click.echo(json.dumps(facts, indent=1))
+        return
+    click.echo(summary)
+    rows = {
+        "missing shards": _ranges(facts["missing_shards"]),
+        "options": [f"{name}={value}" for name, value in manifest.recipe.set.items()],
+        "bodies": manifest.bodies,
+        "variables": [name for name in manifest.variables if "." not in name and name not in manifest.outcomes],
+        "series": manifest.series,
+        "outcomes": manifest.outcomes,
+        "hidden": manifest.hidden,
+        "versions": [f"{name} {version}" for name, version in manifest.versions.items()],
+    }
+    for label, items in rows.items():
+        if items:
+            click.echo(f"{label}: {', '.join(items)}")
+
+
+def _ranges(numbers: list[int]) -> list[str]:
+    runs = [[number for _, number in run] for _, run in itertools.groupby(enumerate(numbers), lambda p: p[1] - p[0])]
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]

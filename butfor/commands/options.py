@@ -1,0 +1,58 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _pairs(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str] | None:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals or name in pairs:
+            raise click.BadParameter(f"{name} is set twice" if equals else f"write NAME=VALUE, not {text!r}")
+        pairs[name] = value
+    return pairs or None
+
+
+def _or_none(_context: click.Context, _option: click.Parameter, value: Any) -> Any:
+    return value or None
+
+
+def stack(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+dataset = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+workers = click.option("--workers", type=int, help="CPUs to use.  [default: all that are allowed]")
+scene_options = click.option("--set", multiple=True, callback=_pairs, metavar="NAME=VALUE", help="A scene option.")
+arms = click.option(
+    "--do", multiple=True, callback=_or_none, metavar="ARM", help="An arm: TARGET=VALUE[@START[:STOP]]. Repeatable."
+)
+
+# No option has a default here, so that a recipe file's value stands unless a flag is given.
+recipe = stack(
+    click.argument("scene"),
+    click.option("-o", "--output", metavar="DIR", type=click.Path(path_type=Path), help="The dataset's folder."),
+    click.option("-n", "--groups", type=int, help="How many groups.  [default: 100]"),
+    click.option("--seed", type=int, help="[default: 0]"),
+    arms,
+    click.option("--repeats", type=int, help="Interventional rollouts of each arm.  [default: 1]"),
+    click.option("--resample", type=click.Choice(["future", "all"]), help="What repeats redraw.  [default: future]"),
+    scene_options,
+    click.option("--where", metavar="EXPRESSION", help="Keep only groups whose observational rollout satisfies this."),
+    click.option("--engine", type=click.Choice(["mujoco", "pybullet"]), help="[default: mujoco]"),
+    click.option("--shard-size", type=int, metavar="GROUPS", help="[default: by the bytes in a group]"),
+    click.option("--contacts/--no-contacts", default=None, help="Store contact events.  [default: contacts]"),
+    click.option("--overwrite", is_flag=True, help="Replace the dataset that the folder holds."),
+)

@@ -1,0 +1,77 @@
+"""Checks that run before anything is written: that this machine reproduces a dataset, and that its arms can run."""
+
+import hashlib
+import platform
+from dataclasses import replace
+from importlib.metadata import version
+
+import numpy as np
+
+from butfor.datasets.manifest import Manifest
+from butfor.errors import InputError, RunError
+from butfor.model.experiment import Experiment
+from butfor.model.failures import Failure
+from butfor.sim.engines import engine_type
+from butfor.sim.groups import simulate_groups
+from butfor.sim.noise import scene_noise
+from butfor.sim.recording import play
+from butfor.sim.simulator import OBSERVATIONAL, Episodes, Simulator
+
+PROBE_GROUPS, PROBE_FRAMES = 2, 45
+TRIAL_GROUPS = 32
+
+
+def versions(experiment: Experiment) -> dict[str, str]:
+    return {
+        "butfor": version("butfor"),
+        experiment.engine: engine_type(experiment.engine).version,
+        "numpy": np.__version__,
+        "platform": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def probe(simulator: Simulator) -> str:
+    """A hash of the beginning of the first observational rollouts, at full precision."""
+    scene, digest = simulator.experiment.scene, hashlib.sha256()
+    noise = scene_noise(scene, simulator.experiment.seed, np.arange(PROBE_GROUPS))
+    rollouts = simulator.begin(Episodes(PROBE_GROUPS, noise), [OBSERVATIONAL], ())
+    with np.errstate(all="ignore"):
+        play(rollouts, simulator.tick, frames=min(scene.frames, PROBE_FRAMES))
+    values = [rollouts.equations.values[each.name] for each in scene.equations if each.name not in scene.outcomes]
+    for array in (*(state[rollouts.worlds.failure == 0] for state in rollouts.worlds.snapshot()), *values):
+        array = np.broadcast_to(array, (*array.shape[:-1], PROBE_GROUPS)) if array.shape[-1] == 1 else array
+        digest.update(np.where(np.isnan(array), np.nan, array + 0.0).tobytes())
+    return digest.hexdigest()[:32]
+
+
+def require_reproduction(simulator: Simulator, manifest: Manifest) -> None:
+    here, engine = versions(simulator.experiment), manifest.recipe.engine
+    if here[engine] == manifest.versions.get(engine) and probe(simulator) == manifest.probe:
+        return
+    differing = [
+        f"{key} {value} against its {manifest.versions.get(key)}"
+        for key, value in here.items()
+        if value != manifest.versions.get(key)
+    ]
+    cause = f"it has {', '.join(differing)}" if differing else "its CPU, or a function that the scene calls, differs"
+    raise RunError(
+        f"this machine does not reproduce the dataset's probe rollout, so it will write nothing: {cause}; "
+        "run where the dataset was begun, or generate it afresh"
+    )
+
+
+def require_runnable(simulator: Simulator) -> None:
+    """Refuse a scene or an arm that takes a value out of its range in every group of a sample."""
+    trial = Simulator(replace(simulator.experiment, repeats=0, contacts=False))
+    trial.tick = simulator.tick
+    names = [f"scene {trial.experiment.scene.name!r}", *(f"arm {arm.text!r}" for arm in trial.experiment.arms)]
+    try:
+        for count in (1, TRIAL_GROUPS):
+            arrays = simulate_groups(trial, np.arange(count))
+            failures = np.column_stack([arrays["observational/failure"], arrays["counterfactual/failure"]])
+            if not (hopeless := (failures == Failure.BAD_VALUE).all(axis=0)).any():
+                return
+    finally:
+        trial.close()
+    cause = "; ".join(sorted(trial.complaints)) or "a force or a state is not finite, or a joint holds what is moved"
+    raise InputError(f"{names[int(hopeless.argmax())]} fails in every group: {cause}")

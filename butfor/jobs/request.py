@@ -1,0 +1,84 @@
+"""From what a user asked for to a recipe and an experiment, with every mistake found before any work."""
+
+import ast
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from butfor.datasets.manifest import experiment_of
+from butfor.errors import InputError
+from butfor.jobs.selection import read_filter
+from butfor.jobs.shard import group_bytes
+from butfor.model.authoring import SceneFunction
+from butfor.model.experiment import Experiment
+from butfor.model.limits import LIMITS, require_within
+from butfor.model.recipe import RUN_KEYS, Recipe, make_recipe, read_recipe
+from butfor.model.scene import Scene
+from butfor.scenes import find_scene
+
+Source = str | os.PathLike[str] | SceneFunction | Scene
+"""A built-in scene's name, `file.py:function`, a recipe file, a scene function, or the scene that one returned."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """`recipe` has its arms and options filled in. `output` and `workers` are what was given, if anything."""
+
+    recipe: Recipe
+    experiment: Experiment
+    output: Path | None = None
+    workers: int | None = None
+
+
+def make_request(source: Source, given: Mapping[str, Any]) -> Request:
+    """Settings that are `given`, and are not None, override those of a recipe file."""
+    named = not isinstance(source, SceneFunction | Scene)
+    settings: dict[str, Any] = {"scene": str(source) if named else source.name}  # type: ignore[union-attr]
+    if named and Path(settings["scene"]).suffix.lower() in (".yaml", ".yml"):
+        settings = read_recipe(Path(settings["scene"]).expanduser())
+    options = make_recipe({key: value for key, value in settings.items() if key not in RUN_KEYS}).set
+    settings |= {key: value for key, value in given.items() if value is not None}
+    output, workers = (settings.pop(key, None) for key in RUN_KEYS)
+    recipe = make_recipe(settings)
+    scene = _build(
+        source if isinstance(source, SceneFunction | Scene) else find_scene(recipe.scene), options | recipe.set
+    )
+    timing = {"duration": scene.duration, "fps": scene.fps, "substeps": scene.substeps}
+    arms = scene.default_arms if recipe.do is None else recipe.do
+    recipe = recipe.model_copy(update={"do": arms, "set": scene.options | timing})
+    experiment = experiment_of(recipe, scene)
+    require_within(
+        group_bytes(experiment), LIMITS.group_bytes, "bytes in one group (use fewer arms, repeats or frames)"
+    )
+    if recipe.where is not None:
+        read_filter(recipe.where, scene)
+    if workers is not None and not (str(workers).isdecimal() and int(workers)):
+        raise InputError(f"workers should be a whole number above zero, not {workers!r}")
+    return Request(recipe, experiment, None if output is None else Path(output).expanduser(), workers and int(workers))
+
+
+def _build(source: SceneFunction | Scene, options: dict[str, Any]) -> Scene:
+    if isinstance(source, Scene):
+        if options:
+            raise InputError(f"scene {source.name!r} has been given its options already; pass its function instead")
+        return source
+    plain = bool | int | float | str
+    return source(
+        **{
+            name: value if isinstance(source.defaults.get(name, ""), plain) else _literal(value)
+            for name, value in options.items()
+        }
+    )
+
+
+def _literal(value: Any) -> Any:
+    """Typed text, for an option whose default does not say what type it has."""
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    if isinstance(value, str):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(value)
+    return value

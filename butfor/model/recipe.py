@@ -1,0 +1,92 @@
+"""A recipe: the settings of a dataset, from flags, from Python or from a YAML file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from butfor.errors import InputError, suggest
+from butfor.model.experiment import Resample
+from butfor.model.limits import LIMITS, require_within
+
+RUN_KEYS = ("output", "workers")
+"""Keys of a recipe file that say where and how to run, and are no part of the dataset."""
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+class Recipe(BaseModel):
+    """`do` is None for the scene's default arms, and `shard_size` for as many groups as make a file of a handy size."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    scene: str
+    groups: int = Field(100, ge=1, le=LIMITS.groups)
+    seed: int = Field(0, ge=0, lt=2**64)
+    do: Annotated[tuple[str, ...] | None, BeforeValidator(_as_list)] = None
+    repeats: int = Field(1, ge=0, le=LIMITS.repeats)
+    resample: Resample = "future"
+    set: dict[str, Any] = Field(default_factory=dict)
+    engine: Literal["mujoco", "pybullet"] = "mujoco"
+    shard_size: int | None = Field(None, ge=1)
+    contacts: bool = True
+    where: str | None = None
+
+
+def make_recipe(settings: Mapping[str, Any]) -> Recipe:
+    try:
+        return Recipe.model_validate(settings)
+    except ValidationError as error:
+        problem = next((each for each in error.errors() if each["type"] == "extra_forbidden"), error.errors()[0])
+        key = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"no setting {key!r}; {suggest(key, [*Recipe.model_fields, *RUN_KEYS])}") from None
+        if problem["type"] == "missing":
+            raise InputError(f"the recipe names no {key}; add a line such as 'scene: push'") from None
+        wanted = problem["msg"].removeprefix("Input ").removeprefix("Value error, ").partition(", unable")[0]
+        raise InputError(f"{key} {wanted}, not {str(problem['input'])[:200]!r}") from None
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """A recipe file's settings. Values stay text until their type is known, so `010` is ten and `1e-3` a number."""
+    try:
+        require_within(path.stat().st_size, LIMITS.recipe_bytes, "bytes")
+        text = path.read_bytes()
+        _check_structure(text)
+        settings = yaml.load(text, _Loader)
+    except OSError as error:
+        raise InputError(f"cannot read the recipe {path}: {error.strerror}") from None
+    except (yaml.YAMLError, InputError) as error:
+        problem = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
+        raise InputError(f"the recipe {path} cannot be read: {problem}") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"the recipe {path} must hold lines of the form 'key: value', such as 'scene: push'")
+    settings = {key: value for key, value in settings.items() if value not in ("", "null", "~")}
+    for key in ("scene", "output"):
+        if isinstance(value := settings.get(key), str) and (key == "output" or ".py" in value):
+            settings[key] = str(path.parent / Path(value).expanduser())
+    return settings
+
+
+def _check_structure(text: bytes) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        require_within(depth, LIMITS.nesting, "nested lists")
+        if isinstance(event, yaml.AliasEvent):
+            raise InputError(f"*{event.anchor} refers to another part of the file; write the value out")
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            key = str(self.construct_object(key_node, deep)).replace("-", "_")
+            if key in mapping:
+                raise InputError(f"{key!r} is given twice, the second time on line {key_node.start_mark.line + 1}")
+            mapping[key] = self.construct_object(value_node, deep)
+        return mapping

@@ -1,0 +1,138 @@
+"""The rollout loop: N rollouts in lockstep, a frame at a time."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from butfor.model.experiment import Experiment
+from butfor.model.programs import Rate
+from butfor.model.scene import Variable
+from butfor.model.world import Flags, Floats, Indices
+from butfor.sim.contacts import clear_contacts
+from butfor.sim.equations import Equations
+from butfor.sim.inputs import Inputs
+from butfor.sim.loads import Loads
+from butfor.sim.noise import Noise
+from butfor.sim.schedule import Order, Schedule
+from butfor.sim.state_edits import edit_state, moved_children
+from butfor.sim.worlds import Worlds
+
+
+class Rollouts:
+    """Call `settle` and then `advance` for each frame. Between the two, everything stands as at that frame.
+
+    `observed` [G] names each group's observational rollout. Readings that are not `known` beforehand are in `extra`.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        worlds: Worlds,
+        noise: Noise,
+        schedule: Schedule,
+        observed: Indices,
+        known: Mapping[str, Floats],
+        extra: Iterable[Variable],
+        watches_contacts: bool,
+    ) -> None:
+        self.scene, self.worlds, self.schedule = experiment.scene, worlds, schedule
+        self.observed, self.known = observed, known
+        self.equations = Equations(experiment, extra, noise, schedule, worlds)
+        self.inputs = Inputs(self.scene, len(worlds.rows))
+        self.loads = Loads(experiment, len(worlds.engine.state), len(worlds.rows))
+        self.watches_contacts = watches_contacts
+        self.means: dict[str, Floats] = {}
+        """For each force that changes from step to step, its mean over the latest `advance`."""
+        self._averaged = {load.variable for load in self.loads.stepping if self.scene.rates[load.variable] == Rate.STEP}
+
+    def settle(self) -> None:
+        """Evaluate this frame's equations, let its interventions begin and end, and tell the engine."""
+        equations, schedule, frame = self.equations, self.schedule, self.equations.frame
+        beginning = schedule.beginning(frame)
+        schedule.enter(frame, begun=False)
+        following = schedule.following(Rate.FRAME)
+        if following or any(setting.looks for setting in beginning):
+            if frame == 0:
+                self._start()
+            equations.evaluate_frame()
+            if following:
+                schedule.refresh(following, self._factual)
+                equations.evaluate_frame()
+        for setting in beginning:
+            setting.latch(frame, lambda node: equations.function(node)(), self._factual)
+        if beginning:
+            schedule.enter(frame, begun=True)
+        if frame == 0:
+            self._start()
+        orders = schedule.state_orders(held=False)
+        bad = self._edit(orders, stepped=False)
+        if orders and frame == 0:
+            self._start(edited=True)
+        equations.evaluate_frame()
+        parameters, changed, out_of_range = self.inputs.update(equations.values, equations.changed)
+        self.loads.begin_frame(equations)
+        equations.changed.clear()
+        self._commit(parameters, changed, bad | out_of_range)
+        self.worlds.collect_failures()
+        equations.reduce()
+
+    def advance(self) -> None:
+        """Step to the next frame."""
+        equations, loads, substeps = self.equations, self.loads, self.scene.substeps
+        previous = equations.remembered()
+        if self.watches_contacts:
+            clear_contacts(self.worlds.engine.touched, self.worlds.engine.impulse)
+        held, following = self.schedule.state_orders(held=True), self.schedule.following(Rate.STEP)
+        stride = 1 if loads.stepping or held else substeps
+        totals: dict[str, Floats] = {}
+        for substep in range(stride, substeps + 1, stride):
+            for name in self._averaged:
+                totals[name] = totals[name] + equations.values[name] if substep > 1 else equations.values[name]
+            self.worlds.fail(loads.sum(equations))
+            self.worlds.advance(stride, loads.bodies, loads.joints)
+            equations.substep = substep
+            if following:
+                equations.evaluate_step()
+                self.schedule.refresh(following, self._factual)
+            if held:
+                bad = self._edit(held, stepped=True)
+                self._commit({}, np.zeros_like(bad), bad)
+            if substep < substeps:
+                equations.evaluate_step()
+        self.means = {name: total / substeps for name, total in totals.items()}
+        equations.next_frame({name: self.means.get(name, value) for name, value in previous.items()})
+
+    def _start(self, edited: bool = False) -> None:
+        """Build the worlds. With `edited`, bodies without joints begin where the edits have put them."""
+        worlds, inputs, edits = self.worlds, self.inputs, self.worlds.edited
+        before = worlds.snapshot()[0] if edited else inputs.state
+        worlds.started = False
+        self.equations.evaluate_all()
+        _, _, bad = inputs.update(self.equations.values, self.scene.variables)
+        self.equations.changed = set(self.equations.experiment.acting)
+        state = inputs.state
+        if edited and edits:
+            moved = edits[0] != before
+            jointed = [body for joint in self.scene.joints for body in (joint.parent, joint.child) if body >= 0]
+            moved[:, jointed] = False
+            state = np.where(moved, edits[0], state)
+        worlds.start(inputs.parameters, state, inputs.joint_state, bad)
+        if edited and edits:
+            worlds.edited = np.where(moved, worlds.snapshot()[0], edits[0]), edits[1]
+
+    def _edit(self, orders: list[Order], stepped: bool) -> Flags:
+        if not orders:
+            return np.zeros(len(self.worlds.rows), bool)
+        return edit_state(orders, self.equations, self.observed, stepped)
+
+    def _commit(self, parameters: Mapping[str, Floats], changed: Flags, bad: Flags) -> None:
+        self.worlds.fail(bad | moved_children(self.scene, self.equations) if self.worlds.edited else bad)
+        self.worlds.change(parameters, changed)
+
+    def _factual(self, name: str) -> Floats:
+        if name in self.known:
+            return self.known[name]
+        value = self.equations.values[name].take(self.observed, axis=-1, mode="clip")
+        if self.equations.equations[name].rates[-1] == Rate.EPISODE:
+            return value
+        return np.where(self.worlds.failure[self.observed] == 0, value, np.nan)
