@@ -1,8 +1,9 @@
-"""Print the PyBullet engine's CPU time per rollout, beside a tuned loop over the `pybullet` module.
+"""Print the PyBullet engine's CPU time per rollout, beside two tuned loops over the `pybullet` module.
 
 A group is nine rollouts of 3 s. The engine forks eight of them at 1 s and pushes their last body, and records contacts.
-The loop runs all nine from time zero and records none. It keeps its bodies between rollouts, uses maximal coordinates,
-lets the solver stop early, and reads poses and velocities once a frame.
+The loops run all nine from time zero in maximal coordinates, read the state once a frame and record no contacts.
+The exact loop builds each world anew and never stops the solver early, as exact twins require. The loose one keeps its
+bodies and lets the solver stop, so its twins differ where they should not.
 """
 
 import sys
@@ -37,7 +38,7 @@ def engine_time(setups: list[Setup], drag: float) -> float:
     return time.process_time() - began
 
 
-def build(setup: Setup) -> list[int]:
+def build(setup: Setup, exact: bool) -> list[int]:
     """Create a setup of planes, boxes and balls, and return its movable bodies."""
     pybullet.resetSimulation()
     pybullet.setGravity(*setup.gravity)
@@ -47,6 +48,8 @@ def build(setup: Setup) -> list[int]:
         useSplitImpulse=1,
         splitImpulsePenetrationThreshold=0,
         warmStartingFactor=1,
+        deterministicOverlappingPairs=exact,
+        solverResidualThreshold=0 if exact else 1e-7,
     )
     movable = []
     for body in setup.bodies:
@@ -60,11 +63,12 @@ def build(setup: Setup) -> list[int]:
     return movable
 
 
-def loop_time(setups: list[Setup], drag: float) -> float:
+def loop_time(setups: list[Setup], drag: float, exact: bool) -> float:
     total = 0.0
     for setup in setups:
-        uids, began = build(setup), time.process_time()
+        uids, began = build(setup, exact), time.process_time()
         for rollout in range(ROLLOUTS):
+            uids = build(setup, exact) if exact else uids
             for uid, body in zip(uids, (body for body in setup.bodies if not body.fixed), strict=True):
                 pybullet.resetBasePositionAndOrientation(uid, body.position, np.roll(body.orientation, -1))
                 pybullet.resetBaseVelocity(uid, body.velocity, body.angular_velocity)
@@ -96,12 +100,13 @@ CASES = {
 
 def main(names: list[str]) -> None:
     pybullet.connect(pybullet.DIRECT)
-    print("| scene | engine, ms | loop, ms | ratio |\n|---|---|---|---|")
+    print("| scene | butfor, ms | exact loop | loose loop |\n|---|---|---|---|")
+    engine_time([crate(0)], 0)
     for name in names:
         make, drag = CASES[name]
         setups = [make(seed) for seed in range(4)]
-        engine, loop = (1e3 * run(setups, drag) / (len(setups) * ROLLOUTS) for run in (engine_time, loop_time))
-        print(f"| {name} | {engine:.1f} | {loop:.1f} | {loop / engine:.1f} |", flush=True)
+        times = engine_time(setups, drag), loop_time(setups, drag, exact=True), loop_time(setups, drag, exact=False)
+        print(f"| {name} |", *(f"{1e3 * each / (len(setups) * ROLLOUTS):.1f} |" for each in times), flush=True)
 
 
 if __name__ == "__main__":

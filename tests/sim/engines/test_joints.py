@@ -185,3 +185,13 @@ def test_two_bodies_collide_once_their_joint_is_broken(engine):
     assert not rig.engine.failure.any()
     assert heights[0] < -0.5
     assert heights[1] == approx(0.1, abs=1e-3)
+
+
+@pytest.mark.parametrize("angle", [1, 3])
+def test_a_chain_gains_no_energy_as_it_swings(engine, angle):
+    bodies = [ball(0.05, (0, 0, -0.3)), ball(0.05, (0, 0, -0.6))]
+    setup = Setup(bodies, [Joint("hinge", -1, 0, angle=angle), Joint("hinge", 0, 1, anchor=(0, 0, -0.3))])
+    states = Rig(engine, setup).trace(150, every=8)[:, 0]
+    kinetic = (states[..., 7:10] ** 2).sum(-1) + 0.4 * 0.05**2 * (states[..., 10:] ** 2).sum(-1)
+    energy = (kinetic / 2 + GRAVITY * (states[..., 2] + (0.3, 0.6))).sum(1)
+    assert energy[1:].reshape(5, 30).mean(1) == approx(energy[0], rel=0.03)

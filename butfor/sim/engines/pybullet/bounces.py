@@ -12,7 +12,7 @@ from butfor.sim.engines.mujoco.vectors import ZERO, Vector, add, cross, dot, sca
 from butfor.sim.engines.pybullet.contacts import ends, impulse_of, rounded
 from butfor.sim.engines.pybullet.tables import RECOVERY, record
 
-SLOWEST_BOUNCE = 1.5
+SLOWEST_BOUNCE = 3.0
 """In a world with trees, an impact bounces only above this many times the speed that gravity adds in a step."""
 
 

@@ -1,6 +1,7 @@
 """One world in Bullet: its tables, and the units that stand for its bodies."""
 
 import math
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ from butfor.model.world import Floats
 from butfor.sim.engines.pybullet import edits, gears, shapes, tables
 from butfor.sim.engines.pybullet.bounces import SLOWEST_BOUNCE
 from butfor.sim.engines.pybullet.layout import Layout
-from butfor.sim.engines.pybullet.native import Command, take_client
+from butfor.sim.engines.pybullet.native import Command, give_back, take_client
 from butfor.sim.engines.pybullet.units import ORIGIN, Segment, create_unit, set_filter, set_surface
 
 WITHOUT_SOFT_BODIES = 2
@@ -36,6 +37,7 @@ class Stage:
         self.layout, self.work, self.state, self.joint_state = layout, work, state, joint_state
         self.address: int = work.ctypes.data
         work["client"] = self.client = take_client()
+        weakref.finalize(self, give_back, self.client)
         self.bodies, self.joints = layout.bodies.copy(), layout.joints.copy()
         self.earlier_bodies, self.earlier_state = layout.bodies.copy(), state.copy()
         self.owners = np.zeros((layout.most_units, tables.MOST_LINKS + 1), np.int16)
@@ -46,9 +48,9 @@ class Stage:
         self.units: dict[int, list[int]] = {}
         self.starts = 0
 
-    def clear(self) -> None:
+    def clear(self, reset: bool) -> None:
         """Remove all bodies. Only a reset frees their shapes, but it costs as much as a short rollout."""
-        if self.starts % STARTS_PER_RESET:
+        if self.starts % STARTS_PER_RESET and not reset:
             gears.disconnect(self.client, self.bodies, self.joints)
             self._remove(list(self.units))
         else:
@@ -90,7 +92,7 @@ class Stage:
             shapes.create_shape(self.client, shapes.SLAB)
         elif fresh or body["primitive"]:
             body["first_shape"] = min([shapes.create_shape(self.client, part) for part in parts], default=-1)
-            body["reach"] = max(map(shapes.reach, parts), default=0.0)
+            body["reach"] = max(map(shapes.reach, parts), default=1.0)
             body["core"] = min((min(shapes.half_size(part)) for part in parts), default=math.inf)
 
     def rebuild(self, stale: Iterable[int], live: Any, solid: Any) -> None:
@@ -103,7 +105,7 @@ class Stage:
         joints["live"], bodies["solid"], bodies["joint"], bodies["parent"] = live, solid, -1, -1
         held = joints["child"][live]
         bodies["joint"][held], bodies["parent"][held] = np.flatnonzero(live), joints["parent"][live]
-        bodies["leader"][members] = -1
+        bodies["leader"][members], bodies["owed_force"][members], bodies["owed_torque"][members] = -1, 0, 0
         for index in members:
             parent = bodies["parent"][index]
             if solid[index] and (parent < 0 or bodies["fixed"][parent]):

@@ -37,7 +37,7 @@ def _take(stage: Stage, edit: Edit, written: Flags, turned: Flags) -> Failure:
     """Copy an edit's numbers into the tables, and refuse those that Bullet cannot be given."""
     for name in edit.parameters.keys() & (stage.joints.dtype.names or ()):
         stage.joints[name] = edit.parameters[name]
-    state, given = edit.state[written], stage.parameters
+    state = edit.state[written]
     with np.errstate(all="ignore"):
         norms = np.sqrt(np.square(state[:, 3:7]).sum(1, keepdims=True))
         state[:, 3:7] /= np.where(abs(norms - 1) < 1e-12, 1, norms)
@@ -45,15 +45,15 @@ def _take(stage: Stage, edit: Edit, written: Flags, turned: Flags) -> Failure:
     stage.bodies["owed_force"][written], stage.bodies["owed_torque"][written] = 0, 0
     if not ((abs(state) < LARGEST).all() and (abs(stage.joint_state) < LARGEST).all()):
         return Failure.DIVERGED
-    if edit.parameters:
-        amounts = np.concatenate([given[name].ravel() for name in BODY_PARAMETERS])
-        if not (0 <= amounts.min() <= amounts.max() < np.inf and (stage.bodies["fixed"] | (given["mass"] > 0)).all()):
+    for name, values in edit.parameters.items():
+        sound = (values >= 0) & (values < np.inf) if name in BODY_PARAMETERS else ~np.isnan(values)
+        if not (sound & ((values > 0) | stage.bodies["fixed"]) if name == "mass" else sound).all():
             return Failure.BAD_VALUE
     return Failure.NONE
 
 
 def start(stage: Stage, edit: Edit) -> Failure:
-    stage.clear()
+    """Fill a stage that has been cleared."""
     stage.parameters = dict(edit.parameters)
     bodies, joints = stage.bodies, stage.joints
     everything, every_joint = np.ones(len(bodies), bool), np.ones(len(joints), bool)
@@ -96,7 +96,7 @@ def change(stage: Stage, edit: Edit) -> Failure:
         return failure
     if "gravity" in edit.parameters:
         stage.set_gravity()
-    for index in np.flatnonzero(changed):
+    for index in np.flatnonzero(changed).tolist():
         stage.fit(index, fresh=False)
     if stale.any() or edit.parameters.keys() & {"lower", "upper"}:
         stage.rebuild(np.flatnonzero(stale), holding, stage.parameters["present"] != 0)

@@ -44,17 +44,6 @@ def free(body: Record) -> bool:
 
 
 @routine
-def limit_tumbling(work: Record, index: int) -> None:
-    """Bullet integrates a tree's gyroscopic term explicitly, so a compound that tumbles would spin ever faster."""
-    body, state, allowed = work.bodies[index], work.state[index], unhindered(work, index)[1]
-    most = dot(allowed, through(body, work.earlier_state[index].orientation, body.inertia, allowed))
-    energy = dot(state.spin, through(body, state.orientation, body.inertia, state.spin))
-    if energy > most:
-        state.spin = scale(state.spin, math.sqrt(most / energy))
-        write(work, index, body.uid)
-
-
-@routine
 def limit_energy(work: Record) -> None:
     """Weaken an island's impulses to the `share` that adds no energy, which Newton's rule with friction may exceed.
 
@@ -73,8 +62,6 @@ def limit_energy(work: Record) -> None:
             moment = through(body, work.earlier_state[index].orientation, body.inertia, twist)
             island.loss -= body.mass * dot(push, velocity) + dot(moment, spin)
             island.gain += body.mass * dot(push, push) + dot(moment, twist)
-        elif moving(body) and not body.rigid:
-            limit_tumbling(work, index)
     for index in range(work.body_count):
         body, state = work.bodies[index], work.state[index]
         island = work.bodies[body.island]

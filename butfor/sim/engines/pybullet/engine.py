@@ -12,7 +12,6 @@ from butfor.sim.engines.pybullet import editing, stepping, tables
 from butfor.sim.engines.pybullet.building import Stage
 from butfor.sim.engines.pybullet.editing import Edit
 from butfor.sim.engines.pybullet.layout import Layout
-from butfor.sim.engines.pybullet.native import give_back
 
 
 class PybulletEngine:
@@ -85,8 +84,7 @@ class PybulletEngine:
             self._point("history", self._history)
 
     def close(self) -> None:
-        while self._stages:
-            give_back(self._stages.popitem()[1].client)
+        self._stages.clear()
 
     def _point(self, name: str, rows: Floats) -> None:
         self._work[name] = rows.ctypes.data + rows.strides[0] * np.arange(len(rows))
@@ -97,6 +95,7 @@ class PybulletEngine:
         if world not in self._stages:
             self._stages[world] = Stage(self._layout, work, self.state[world], self.joint_state[world])
         stage, row = self._stages[world], 0
+        stage.clear(reset=bool(self.failure[world]))
         self.touched[world], self.impulse[world], self.failure[world] = False, 0, 0
         self.failure[world] = editing.start(stage, first) or self.failure[world]
         for edit in later:

@@ -37,6 +37,7 @@ class Layout:
         self.joints = np.zeros(len(world.joints), tables.JOINT.dtype)
         self.joints["parent"] = [link.parent for link in world.joints]
         self.joints["child"] = [link.child for link in world.joints]
+        self.joints["hinge"] = [link.kind == "hinge" for link in world.joints]
         moves = np.array([link.kind != "fixed" for link in world.joints], bool)
         self.joints["rotor"], self.rotor_count = np.where(moves, np.cumsum(moves) - 1, -1), int(moves.sum())
         self.most_units = len(rows) + 2 * len(world.bodies) + 1

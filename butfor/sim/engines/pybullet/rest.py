@@ -12,7 +12,7 @@ from butfor.sim.engines.pybullet.poses import write
 from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, moving, record
 
 STILL_SPEED = 1e-4
-"""No point of a settled body moves faster than this, in m/s."""
+"""No point of a settled body moves faster than this, in m/s. One that touches nothing does not move at all."""
 
 STILL_GAIN = 1e-5
 """Nor has it gained speed faster than this, in m/s², over `STILL_STEPS`."""
@@ -67,7 +67,7 @@ def settle(work: Record) -> None:
         body.restless = False
         if moving(body):
             speed = length(state.velocity) + length(state.spin) * body.reach
-            if speed < STILL_SPEED and body.rigid:
+            if body.rigid and (speed == 0 or (speed < STILL_SPEED and body.touching)):
                 if body.calm % STILL_STEPS == 0:
                     body.settled |= body.calm > 0 and speed <= body.earlier_speed + STILL_GAIN * STILL_STEPS * work.step
                     body.earlier_speed = speed

@@ -19,6 +19,7 @@ from butfor.sim.engines.pybullet.poses import read, write
 from butfor.sim.engines.pybullet.rest import settle, wake, wake_touched
 from butfor.sim.engines.pybullet.tables import fail, loads_at, moving, work_at
 from butfor.sim.engines.pybullet.tunnelling import tunnelled
+from butfor.sim.engines.pybullet.whirl import correct_whirl
 
 DIVERGED, TUNNELLED = int(Failure.DIVERGED), int(Failure.TUNNELLED)
 WORLD_FRAME, TORQUE_CONTROL = 2, 1
@@ -79,6 +80,8 @@ def step(work: Record, loads: Rows) -> None:
         work.earlier_state[index] = work.state[index]
         if moving(work.bodies[index]):
             wake_touched(work, index)
+    for index in range(work.joint_count):
+        work.joints[index].earlier_rate = work.joint_state[index].rate
     apply_loads(work, loads)
     drive(work)
     submit(work.client, step_command(work.client))
@@ -90,6 +93,9 @@ def step(work: Record, loads: Rows) -> None:
     limit_energy(work)
     record_contacts(work, points, count, 1)
     correct_bounces(work, points, count)
+    for index in range(work.body_count):
+        if work.bodies[index].leader == index and not work.bodies[index].rigid:
+            correct_whirl(work, index)
     for index in range(work.body_count):
         state = work.state[index]
         size = length(state.position) + length(state.velocity) + length(state.spin)

@@ -28,6 +28,7 @@ BODY = Struct(
         "rigid": "?",
         **dict.fromkeys(("mass", "restitution", "reach", "core"), "f8"),
         **dict.fromkeys(("half_size", "inertia", "force", "torque", "owed_force", "owed_torque"), "3f8"),
+        **dict.fromkeys(("whirl_spin", "whirl_linear", "whirl_angular"), "3f8"),
         "axes": "4f8",
         **dict.fromkeys(("asleep", "settled", "restless", "touching"), "?"),
         **dict.fromkeys(("calm", "island"), "i8"),
@@ -39,11 +40,11 @@ BODY = Struct(
 JOINT = Struct(
     {
         **dict.fromkeys(("parent", "child", "rotor", "freedom", "gear"), "i8"),
-        "live": "?",
+        **dict.fromkeys(("live", "hinge"), "?"),
         **dict.fromkeys(("anchor", "axis", "pivot", "arm", "direction"), "3f8"),
         "twist": "4f8",
         **dict.fromkeys(("lower", "upper", "target", "stiffness", "speed", "damping", "strength"), "f8"),
-        **dict.fromkeys(("rotor_inertia", "gear_force"), "f8"),
+        **dict.fromkeys(("rotor_inertia", "gear_force", "earlier_rate"), "f8"),
     }
 )
 """`pivot` and `twist` place the joint in its parent's frame; `arm` and `direction` are in its child's. A weld has no

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.model.world import Floats
 from butfor.sim.engines.pybullet.native import Command
 from butfor.sim.engines.pybullet.rest import SLEEP
 from butfor.sim.engines.pybullet.shapes import xyzw
@@ -52,8 +53,8 @@ def _add_link(command: Command, link: Segment) -> None:
     command.set("b3CreateMultiBodyLink", link.mass, float(link.shape), -1.0, *_frames(link), *joint)
 
 
-def _doubles(command: Command, start: int, count: int) -> np.ndarray[tuple[int, ...], np.dtype[np.float64]]:
-    return np.frombuffer((ctypes.c_double * count).from_address((command.handle.value or 0) + 8 * start))
+def _doubles(command: Command, start: int, count: int) -> Floats:
+    return np.ctypeslib.as_array((ctypes.c_double * count).from_address((command.handle.value or 0) + 8 * start))
 
 
 @functools.cache
