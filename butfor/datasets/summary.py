@@ -18,7 +18,7 @@ TOLERATED = 0.01
 
 @dataclass(frozen=True)
 class Tally:
-    """One arm, or the observational rollouts. `invalid` is by reason, and `idle` counts groups in which it never fired."""
+    """One arm, or the observational rollouts. `invalid` is by reason; `idle` counts groups where it never fired."""
 
     name: str
     rollouts: int

@@ -38,7 +38,7 @@ class Inputs:
             self._places[f"{field.owner}.initial_{field.field}"] = ("", columns.T)
 
     def update(self, values: Mapping[str, Floats], names: Iterable[str]) -> tuple[dict[str, Floats], Flags, Flags]:
-        """Take these variables in. Returns the parameters that changed, where they did, and where one is out of range."""
+        """Take these variables in. Returns the changed parameters, where they changed, and where one is bad."""
         keys, changed, bad = set(), np.zeros(self.rows, bool), np.zeros(self.rows, bool)
         for name in names:
             variable = self.scene.variables.get(name)

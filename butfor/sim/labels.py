@@ -41,8 +41,8 @@ def arm_labels(experiment: Experiment, groups: int, arms: list[list[tuple[Timing
 
 
 def twin_labels(rollouts: Arrays, arms: int) -> Arrays:
-    """Compare each counterfactual with its observational rollout, as stored, over the frames in which both are valid."""
-    groups, _, frames, bodies, _ = rollouts["position"].shape
+    """Compare each counterfactual with its observational rollout, as stored, while both are valid."""
+    frames, bodies = rollouts["position"].shape[2:4]
     ends = np.where(rollouts["valid"], frames, rollouts["failed_from"])
     ends = np.minimum(ends[:, :1], ends[:, 1 : 1 + arms])
     first = np.repeat(ends[..., None], bodies, axis=2).astype(np.int32)

@@ -1,4 +1,4 @@
-"""Exogenous draws. Each is a hash of the seed, its name, its group, its frame and its component, and of nothing else."""
+"""Exogenous draws. Each is a hash of the seed and of its own name, group, frame and component, and nothing else."""
 
 import hashlib
 from dataclasses import dataclass
