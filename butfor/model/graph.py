@@ -15,13 +15,17 @@ NodeKind = Literal["variable", "property", "force", "outcome", "body", "joint"]
 
 @dataclass(frozen=True)
 class GraphNode:
-    """A variable, or the whole moving state of a body or a joint. `equation` is for people to read."""
+    """A variable, or the whole moving state of a body or a joint. `equation` is for people to read.
+
+    `noise` says how often its own equation draws, if it does.
+    """
 
     name: str
     kind: NodeKind
     hidden: bool = False
     constant: bool = False
     equation: str = ""
+    noise: Literal["", "episode", "frame"] = ""
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,9 @@ def _node(variable: Variable, constant: bool, scene: Scene) -> GraphNode:
     kind: NodeKind = "force" if variable.role == Role.LOAD else "property" if variable.kind else "variable"
     if scene.rates[variable.name] == Rate.OUTCOME:
         kind = "outcome"
-    return GraphNode(variable.name, kind, variable.hidden, constant, program_text(variable.equation))
+    ops, text = {node.op for node in variable.equation}, program_text(variable.equation)
+    noise: Literal["", "episode", "frame"] = "frame" if "frame_noise" in ops else "episode" if "noise" in ops else ""
+    return GraphNode(variable.name, kind, variable.hidden, constant, text, noise)
 
 
 def _physics(scene: Scene) -> Iterable[Edge]:
