@@ -1,5 +1,7 @@
 """The bit-exact promises in random crowds of every kind of body and joint, close enough for near misses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -22,13 +24,13 @@ def crowd(random: np.random.Generator) -> Setup:
     """Ten loose bodies drop in two rows, beside three motorised arms of three links that hang from one beam."""
     bodies, joints = [floor(restitution=0.3), TRAY, box((2, 0.1, 0.1), (0.4, -0.2, 0.7), fixed=True)], []
     for spot in range(10):
-        loose = Setup([LOOSE[random.integers(len(LOOSE))]]).with_body(
-            0,
+        loose = replace(
+            LOOSE[random.integers(len(LOOSE))],
             position=(0.2 * (spot // 2), 0.2 * (spot % 2), random.uniform(0.1, 0.15)),
             orientation=turn(random.normal(size=3), random.choice([0, 2])),
             restitution=random.choice([0, 0.6]),
         )
-        bodies += loose.bodies
+        bodies.append(loose)
     for x in (0.0, 0.4, 0.8):
         for level in range(3):
             motor = {"stiffness": 3, "damping": 0.1, "strength": 2, "target": random.uniform(-1, 1), "upper": 0.3}
@@ -74,7 +76,8 @@ def spread(reached: set[int], setup: Setup, touched: np.ndarray) -> None:
         reached |= new
 
 
-def check_crowd(engine: str, seed: int) -> None:
+@pytest.mark.parametrize("seed", range(12))
+def test_an_intervention_spreads_only_through_joints_and_reported_contacts(engine, seed):
     random = np.random.default_rng(seed)
     setup = crowd(random)
     rig = Rig(engine, setup, spare=2)
@@ -97,6 +100,27 @@ def check_crowd(engine: str, seed: int) -> None:
     assert rig.snapshot(0) == rig.snapshot(1)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_an_intervention_spreads_only_through_joints_and_reported_contacts(engine, seed):
-    check_crowd(engine, seed)
+@pytest.mark.parametrize("seed", range(8))
+def test_a_change_spreads_only_through_reported_contacts_among_bodies_that_rest_and_wake(engine, seed):
+    """Six stacks stand a few millimetres apart. The target is a block, or a post that the last stack may lean on."""
+    random = np.random.default_rng(seed)
+    pitch, top = 0.1 + random.uniform(0.001, 0.01), LOOSE[random.integers(3)]
+    spots = [(pitch * x, pitch * y) for x, y in np.ndindex(3, 2)]
+    bodies = [box((0.1,) * 3, (*spot, 0.05)) for spot in spots] + [
+        replace(top, position=(*spot, 0.16)) for spot in spots
+    ]
+    cue = ball(0.04, (1, 0, 0.04), velocity=(-random.uniform(0.5, 1.5), 0, 0), restitution=0.5)
+    setup = Setup([*bodies, cue, box((0.1, 0.1, 0.4), (-pitch, 0, 0), fixed=True), floor()])
+    rig, target = Rig(engine, setup, setup), int(random.choice([*range(12), 13, 13, 13]))
+    rig.advance(int(random.integers(150)))
+    rig.change(1, setup.with_body(target, friction=0.2), state=((target, slice(7, 9)), random.normal(0, 0.3, 2)))
+    reached = {target}
+    for _ in range(60):
+        rig.engine.touched[:] = False
+        state = rig.advance(4)
+        touched = rig.engine.touched.any(0)
+        reached |= {body for body in range(13) if body != target and touched[pair_index(body, target)]}
+        spread(reached, setup, touched)
+        spared = sorted({*range(15)} - reached)
+        assert state[0, spared].tobytes() == state[1, spared].tobytes()
+    assert not rig.engine.failure.any()

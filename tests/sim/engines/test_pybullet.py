@@ -87,6 +87,18 @@ def test_a_corner_that_meets_a_sleeping_box_shares_its_momentum(speed):
     assert rig.advance(120)[0, :, 7] == approx([speed / 2] * 2, rel=1e-3)
 
 
+def test_a_crate_under_drag_comes_to_exact_rest_and_a_slight_force_still_moves_a_ball():
+    def push(rig):
+        rig.loads[0, 1, :3], rig.loads[0, 2, 0] = -0.2 * rig.engine.state[0, 1, 7:10], 1e-4
+
+    crate = box((0.2, 0.2, 0.1), (0, 0, 0.05), velocity=(0.5, 0, 0))
+    rig = Rig("pybullet", Setup([floor(), crate, ball(0.05, (0, 1, 0.05))]))
+    rig.advance(10)
+    states = rig.trace(240, before=push)[:, 0]
+    assert not states[120:, 1, 7:].any()
+    assert states[-1, 2, 7] == approx(5 / 7 * 1e-4, rel=0.02)
+
+
 def test_a_tree_bounces_by_its_restitution_and_comes_to_rest():
     bodies = [floor(restitution=0.5), ball(0.05, (0, 0, 0.55), restitution=0.5)]
     heights = Rig("pybullet", Setup(bodies, [Joint("slider", -1, 1, axis=(0, 0, 1))])).trace(480)[:, 0, 1, 2] - 0.05

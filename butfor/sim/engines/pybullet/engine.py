@@ -17,7 +17,7 @@ from butfor.sim.engines.pybullet.layout import Layout
 class PybulletEngine:
     """See `butfor.sim.engines.protocol.Engine`."""
 
-    capacity: ClassVar[int] = 16
+    capacity: ClassVar[int] = 18
     releases_gil: ClassVar[bool] = False
     version: ClassVar[str] = version("pybullet")
 

@@ -5,7 +5,7 @@ Bullet's own sleep would let a near miss wake a body. Here only a contact that i
 
 from butfor.compiled import routine
 from butfor.sim.engines.mujoco.memory import Record
-from butfor.sim.engines.mujoco.vectors import ZERO, length
+from butfor.sim.engines.mujoco.vectors import ZERO, length, subtract
 from butfor.sim.engines.pybullet.gaps import gap_in, may_collide
 from butfor.sim.engines.pybullet.native import external, submit
 from butfor.sim.engines.pybullet.poses import write
@@ -47,6 +47,18 @@ def wake(work: Record, index: int) -> None:
         for other in range(work.body_count):
             if work.bodies[other].asleep and work.bodies[other].island == body.island:
                 set_asleep(work, other, False)
+
+
+@routine
+def take_load(work: Record, index: int, load: Record) -> None:
+    """A new load wakes a body, unless the body is in contact and the change is as slight as a drag on its last jitter."""
+    body = work.bodies[index]
+    body.force, body.torque = load.force, load.torque
+    x, y, z = body.inertia
+    push, twist = length(subtract(load.force, body.felt_force)), length(subtract(load.torque, body.felt_torque))
+    if push / body.mass + twist * body.reach / min(x, y, z) > (STILL_GAIN if body.touching else 0.0):
+        body.felt_force, body.felt_torque = load.force, load.torque
+        wake(work, index)
 
 
 @routine

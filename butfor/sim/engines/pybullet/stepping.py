@@ -16,7 +16,7 @@ from butfor.sim.engines.pybullet.energy import limit_energy
 from butfor.sim.engines.pybullet.motors import confine, drive
 from butfor.sim.engines.pybullet.native import external, submit
 from butfor.sim.engines.pybullet.poses import read, write
-from butfor.sim.engines.pybullet.rest import settle, wake, wake_touched
+from butfor.sim.engines.pybullet.rest import settle, take_load, wake_touched
 from butfor.sim.engines.pybullet.tables import fail, loads_at, moving, work_at
 from butfor.sim.engines.pybullet.tunnelling import tunnelled
 from butfor.sim.engines.pybullet.whirl import correct_whirl
@@ -112,10 +112,7 @@ def run(work: Record, row: int, steps: int) -> None:
     """Take steps under the loads of one row of the history."""
     loads = work.history + row * work.history_width + 1
     for index in range(work.body_count):
-        body, load = work.bodies[index], loads_at(int(loads))[index]
-        if body.force != load.force or body.torque != load.torque:
-            body.force, body.torque = load.force, load.torque
-            wake(work, index)
+        take_load(work, index, loads_at(int(loads))[index])
     for left in range(steps, 0, -1):
         stirring = False
         for index in range(work.body_count):

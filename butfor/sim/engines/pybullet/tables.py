@@ -28,6 +28,7 @@ BODY = Struct(
         "rigid": "?",
         **dict.fromkeys(("mass", "restitution", "reach", "core"), "f8"),
         **dict.fromkeys(("half_size", "inertia", "force", "torque", "owed_force", "owed_torque"), "3f8"),
+        **dict.fromkeys(("felt_force", "felt_torque"), "3f8"),
         **dict.fromkeys(("whirl_spin", "whirl_linear", "whirl_angular"), "3f8"),
         "axes": "4f8",
         **dict.fromkeys(("asleep", "settled", "restless", "touching"), "?"),
