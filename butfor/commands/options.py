@@ -39,6 +39,7 @@ scene_options = click.option("--set", multiple=True, callback=_pairs, metavar="N
 arms = click.option(
     "--do", multiple=True, callback=_or_none, metavar="ARM", help="An arm: TARGET=VALUE[@START[:STOP]]. Repeatable."
 )
+resolution = click.option("--resolution", metavar="PIXELS", help="As in 128, or 256x192.  [default: 128]")
 
 # No option has a default here, so that a recipe file's value stands unless a flag is given.
 recipe = stack(
@@ -54,5 +55,7 @@ recipe = stack(
     click.option("--engine", type=click.Choice(["mujoco", "pybullet"]), help="[default: mujoco]"),
     click.option("--shard-size", type=int, metavar="GROUPS", help="[default: by the bytes in a group]"),
     click.option("--contacts/--no-contacts", default=None, help="Store contact events.  [default: contacts]"),
+    click.option("--render", metavar="CHANNELS", help="Store pixels: any of rgb,depth,mask,flow.  [default: none]"),
+    resolution,
     click.option("--overwrite", is_flag=True, help="Replace the dataset that the folder holds."),
 )

@@ -23,12 +23,17 @@ Bytes = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Chunks:
-    """Part of an array, ready to be written. `shape` is the whole array's, and each piece has its corner in it."""
+    """Part of an array, ready to be written. `shape` is the whole array's, and each piece has its corner in it.
+
+    `scale` takes the stored numbers to SI units.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     chunk: tuple[int, ...]
     pieces: list[tuple[tuple[int, ...], bytes]]
+    shuffle: bool = True
+    scale: float | None = None
 
 
 def chunk_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
@@ -54,10 +59,10 @@ def compress(part: NDArray[Any], first: int, shape: tuple[int, ...], chunk: tupl
     return Chunks(shape, part.dtype, chunk, pieces)
 
 
-def encode(block: NDArray[Any]) -> bytes:
+def encode(block: NDArray[Any], shuffle: bool = True) -> bytes:
     """One whole chunk."""
     raw = np.ascontiguousarray(block).reshape(-1).view(np.uint8)
-    packed: bytes = isal_zlib.compress(_shuffle(raw, block.itemsize) if block.itemsize > 1 else raw, LEVEL)
+    packed: bytes = isal_zlib.compress(_shuffle(raw, block.itemsize) if shuffle and block.itemsize > 1 else raw, LEVEL)
     return packed + _fletcher32(np.frombuffer(packed, np.uint8)).to_bytes(4, "little")
 
 

@@ -103,10 +103,10 @@ def experiment_of(recipe: Recipe, scene: Scene) -> Experiment:
 
 
 def identity(recipe: Recipe, experiment: Experiment) -> dict[str, Any]:
-    """What two runs must agree on to write into one folder, however each of them spelt it."""
+    """What two runs must agree on to write into one folder, however each spelt it. Pixels can be added later."""
     scene = scene_to_json(experiment.scene)
     return {
-        **recipe.model_dump(mode="json", exclude={"groups", "set"}, exclude_defaults=True),
+        **recipe.model_dump(mode="json", exclude={"groups", "set", "render", "resolution"}, exclude_defaults=True),
         "scene": {key: value for key, value in scene.items() if key not in ("description", "default_arms", "options")},
         "do": [[arm.text, arm.family] for arm in experiment.arms],
     }

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
@@ -15,6 +15,7 @@ from butfor.datasets.manifest import experiment_of, read_manifest
 from butfor.datasets.shards import Shard, finished_shards, is_event_column
 from butfor.errors import InputError, RunError, suggest
 from butfor.model.experiment import Experiment
+from butfor.model.recipe import DEFAULT_RESOLUTION
 from butfor.model.scene import Scene
 
 OPEN_SHARDS = 32
@@ -99,6 +100,27 @@ class Dataset:
         names, size = list(paths), size or self.manifest.shard_size
         for start in range(0, len(self), size):
             yield {path: self.read(path, start, start + size) for path in names}
+
+    def draw(
+        self,
+        index: int,
+        kind: str = "observational",
+        arm: int | None = None,
+        repeat: int | None = None,
+        frames: int | slice | Sequence[int] | NDArray[Any] = slice(None),
+        channels: str | Iterable[str] = ("rgb",),
+        resolution: int | str | Sequence[int] | None = None,
+        camera: str | None = None,
+    ) -> dict[str, NDArray[Any]]:
+        """Draw a group's frames from its state: by channel, what `[kind/channel][arm, repeat, frames]` would store.
+
+        An arm or repeat that is left out keeps its axis. The channels are rgb, depth (uint16 millimetres), mask, flow,
+        intrinsics and extrinsics. The default resolution is the stored one, or 128, and the camera the scene's first.
+        """
+        from butfor.datasets.pixels import draw_group
+
+        size = (self.manifest.recipe.resolution or DEFAULT_RESOLUTION) if resolution is None else resolution
+        return draw_group(self.experiment, self[index].__getitem__, kind, arm, repeat, frames, channels, size, camera)
 
     def shard(self, place: int) -> Shard:
         """The open file of `shards[place]`."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from butfor.datasets.folder import shard_indices, shard_path
 from butfor.datasets.manifest import Manifest
+from butfor.datasets.pixel_paths import holds_pixels, is_listed
 from butfor.errors import RunError
 from butfor.model.world import Indices
 
@@ -29,17 +30,22 @@ class Shard:
 
     def __init__(self, folder: Path, manifest: Manifest, index: int) -> None:
         self.path = shard_path(folder, index)
+        self._manifest = manifest
         self._datasets: dict[str, h5py.Dataset] = {}
         with self.guard():
             self.file = h5py.File(self.path, "r", locking=False)
             own = bytes(self.file.attrs["fingerprint"]) == manifest.fingerprint.encode()
             ids, expected = self.file["group_id"][:], manifest.group_ids(index)
+            drawn = holds_pixels(self.file, manifest.recipe)
         self.groups = min(len(ids), len(expected))
         self.complete = len(ids) >= len(expected)
         """False for the last shard of a dataset that has since been made larger."""
         if not own or not np.array_equal(ids[: self.groups], expected[: self.groups]):
             self.close()
             raise RunError(self._complaint("holds other groups" if own else "was made from another recipe"))
+        if not drawn:
+            self.close()
+            raise RunError(self._complaint("lacks the pixels that the manifest lists"))
 
     def close(self) -> None:
         self.file.close()
@@ -50,7 +56,7 @@ class Shard:
         found: list[str] = []
         with self.guard():
             self.file.visititems(lambda name, item: found.append(name) if isinstance(item, h5py.Dataset) else None)
-        return tuple(name for name in found if name != DESCRIPTION)
+        return tuple(name for name in found if name != DESCRIPTION and is_listed(name, self._manifest))
 
     def dataset(self, path: str) -> h5py.Dataset:
         if path not in self._datasets:

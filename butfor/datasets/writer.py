@@ -37,14 +37,18 @@ def pack(arrays: Mapping[str, NDArray[Any]], first: int, batch_size: int, shard_
     return batch
 
 
-def write_shard(folder: Path, manifest: Manifest, index: int, batches: Iterable[Batch]) -> None:
-    """The file gets a shard's name only once it is complete."""
+def write_shard(
+    folder: Path, manifest: Manifest, index: int, batches: Iterable[Batch], kept: Iterable[h5py.Dataset] = ()
+) -> None:
+    """The file gets a shard's name only once it is complete. `kept` are arrays to copy as they are."""
     path = shard_path(folder, index)
     try:
         # HDF5 1.10's layout has checksums on all its own structures.
         with replacing(path) as temporary, h5py.File(temporary, "x", libver=("v110", "v110"), locking=False) as file:
             file.attrs["format_version"] = manifest.format_version
             file.attrs["fingerprint"] = np.bytes_(manifest.fingerprint)
+            for dataset in kept:
+                file.copy(dataset, file.require_group(dataset.parent.name))
             datasets: dict[str, h5py.h5d.DatasetID] = {}
             small = defaultdict(list, {DESCRIPTION: [np.frombuffer(manifest.shard_description, np.uint8).copy()]})
             for batch in batches:
@@ -64,7 +68,10 @@ def write_shard(folder: Path, manifest: Manifest, index: int, batches: Iterable[
 
 def _write(file: h5py.File, datasets: dict[str, h5py.h5d.DatasetID], name: str, chunks: Chunks) -> None:
     if name not in datasets:
-        filters = {"shuffle": True, "compression": LEVEL, "fletcher32": True}
-        datasets[name] = file.create_dataset(name, chunks.shape, chunks.dtype, chunks=chunks.chunk, **filters).id
+        layout = {"chunks": chunks.chunk, "shuffle": chunks.shuffle, "compression": LEVEL, "fletcher32": True}
+        dataset = file.create_dataset(name, chunks.shape, chunks.dtype, **(layout if all(chunks.shape) else {}))
+        if chunks.scale:
+            dataset.attrs["scale"] = chunks.scale
+        datasets[name] = dataset.id
     for corner, piece in chunks.pieces:
         datasets[name].write_direct_chunk(corner, piece)

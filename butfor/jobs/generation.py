@@ -38,8 +38,8 @@ def generate(
     """Write a dataset into the folder `output`, or finish the one that is there.
 
     `scene` is a built-in name, "file.py:function", a recipe file or a scene function. The keywords, with `resample`,
-    `engine`, `where`, `contacts` and `shard_size`, are a recipe's keys. Raises `InputError` before writing anything,
-    and `RunError` if the work fails or over 1% of an arm's rollouts are invalid.
+    `engine`, `where`, `contacts`, `shard_size`, `render` and `resolution`, are a recipe's keys. Raises `InputError`
+    before writing anything, and `RunError` if the work fails or over 1% of an arm's rollouts are invalid.
     """
     settings |= {"groups": groups, "seed": seed, "do": do, "repeats": repeats, "set": set}
     request = make_request(scene, settings | {"output": output, "workers": workers})

@@ -27,10 +27,11 @@ def plan(folder: Path, recipe: Recipe, workers: Workers, overwrite: bool, progre
     experiment = workers.experiment
     _require_writable(folder)
     existing = None if overwrite or not folder.exists() else _existing(folder)
-    shard_size = recipe.shard_size or (existing.shard_size if existing else default_shard_size(experiment))
+    shard_size = recipe.shard_size or (existing.shard_size if existing else default_shard_size(experiment, recipe))
     recipe = recipe.model_copy(update={"shard_size": shard_size})
     if existing:
         _require_same(folder, existing, recipe, experiment)
+        recipe = _with_stored_pixels(folder, existing.recipe, recipe)
         workers.run(require_reproduction, existing)
         if recipe.groups == existing.groups:
             return existing
@@ -65,6 +66,16 @@ def _existing(folder: Path) -> Manifest | None:
     if shards:
         raise InputError(f"{folder} has shards but no {MANIFEST}; choose another folder, or add --overwrite")
     return None
+
+
+def _with_stored_pixels(folder: Path, stored: Recipe, recipe: Recipe) -> Recipe:
+    """A dataset keeps the pixels that `butfor render` gave it, so the command that began it still resumes it."""
+    if not stored.has_pixels_of(recipe):
+        raise InputError(
+            f"{folder} holds this dataset with {stored.pixels_text}, not {recipe.pixels_text}; finish it without "
+            "--render and then use `butfor render`, or add --overwrite to replace it"
+        )
+    return recipe.model_copy(update={"render": stored.render, "resolution": stored.resolution})
 
 
 def _require_same(folder: Path, existing: Manifest, recipe: Recipe, experiment: Experiment) -> None:

@@ -43,6 +43,8 @@ def make_request(source: Source, given: Mapping[str, Any]) -> Request:
     settings |= {key: value for key, value in given.items() if value is not None}
     output, workers = (settings.pop(key, None) for key in RUN_KEYS)
     recipe = make_recipe(settings)
+    if recipe.resolution and not recipe.render:
+        raise InputError("a resolution is given, but nothing to render; add --render rgb")
     scene = _build(
         source if isinstance(source, SceneFunction | Scene) else find_scene(recipe.scene), options | recipe.set
     )

@@ -3,17 +3,24 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from butfor.datasets.clips import Film
+from butfor.datasets.looks import Arrays
 from butfor.datasets.manifest import Manifest
 from butfor.datasets.writer import Batch, pack, write_shard
+from butfor.jobs.drawing import drawn_from, pixel_batches
 from butfor.jobs.workers import Workers
 from butfor.model.experiment import Experiment
+from butfor.model.recipe import PIXEL_BYTES, Recipe
 from butfor.model.world import Indices
 from butfor.sim.engines import engine_type
 from butfor.sim.groups import simulate_groups
 from butfor.sim.simulator import Simulator, slices
 
 SHARD_BYTES = 2**28
-"""The most that a shard of the default size holds before compression."""
+"""The most that a shard of the default size holds before compression, with its pixels counted as compressed."""
+
+PIXEL_COMPRESSION = 16
+"""A guess. The built-in scenes' pixels shrink more than this, and those of a moving camera less."""
 
 BATCH_BYTES = 2**26
 BATCH_ROLLOUTS = 2048
@@ -23,8 +30,16 @@ def group_bytes(experiment: Experiment) -> int:
     return experiment.rollouts * experiment.rollout_bytes
 
 
-def default_shard_size(experiment: Experiment) -> int:
-    return _power_of_two(min(SHARD_BYTES // group_bytes(experiment), 2**14))
+def pixel_bytes(experiment: Experiment, recipe: Recipe) -> int:
+    """A group's pixels before compression."""
+    width, height = recipe.resolution or (0, 0)
+    frames = experiment.rollouts * experiment.scene.frames * len(experiment.scene.cameras)
+    return frames * width * height * sum(PIXEL_BYTES[channel] for channel in recipe.render)
+
+
+def default_shard_size(experiment: Experiment, recipe: Recipe | None = None) -> int:
+    pixels = pixel_bytes(experiment, recipe) // PIXEL_COMPRESSION if recipe else 0
+    return _power_of_two(min(SHARD_BYTES // (group_bytes(experiment) + pixels), 2**14))
 
 
 def batch_size(experiment: Experiment, groups: int, workers: int) -> int:
@@ -38,22 +53,33 @@ def batch_size(experiment: Experiment, groups: int, workers: int) -> int:
 def build_shard(
     folder: Path, manifest: Manifest, index: int, workers: Workers, progress: Callable[[int], object] = lambda _: None
 ) -> None:
-    """`progress` is told the number of groups in each batch, as it is written."""
+    """`progress` is told how many more groups have been written, as the work goes on."""
     ids = manifest.group_ids(index)
     size = batch_size(workers.experiment, manifest.groups, workers.count)
     parts = slices(len(ids), size)
+    film = Film(manifest.recipe, len(ids)) if manifest.recipe.render else None
 
     def batches() -> Iterator[Batch]:
-        calls = ((ids[part], part.start, size, len(ids)) for part in parts)
-        for part, batch in zip(parts, workers.map(_build_batch, calls), strict=True):
+        calls = ((ids[part], part.start, size, len(ids), film) for part in parts)
+        for part, (batch, looks) in zip(parts, workers.map(_build_batch, calls), strict=True):
             yield batch
-            progress(part.stop - part.start)
+            if film:
+                yield from pixel_batches(film, looks, part.start, workers, progress)
+            else:
+                progress(part.stop - part.start)
 
     write_shard(folder, manifest, index, batches())
 
 
-def _build_batch(simulator: Simulator, ids: Indices, first: int, size: int, shard_groups: int) -> Batch:
-    return pack(simulate_groups(simulator, ids), first, size, shard_groups)
+def _build_batch(
+    simulator: Simulator, ids: Indices, first: int, size: int, shard_groups: int, film: Film | None
+) -> tuple[Batch, Arrays]:
+    """The groups without their pixels, and the arrays to draw those from."""
+    arrays, looks = simulate_groups(simulator, ids), {}
+    if film:
+        looks = {path: arrays[path] for path in drawn_from(simulator.experiment)}
+        arrays |= film.calibration(simulator.experiment, looks)
+    return pack(arrays, first, size, shard_groups), looks
 
 
 def _power_of_two(limit: int) -> int:

@@ -1,11 +1,12 @@
 """A recipe: the settings of a dataset, from flags, from Python or from a YAML file."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import Resample
@@ -13,6 +14,32 @@ from butfor.model.limits import LIMITS, require_within
 
 RUN_KEYS = ("output", "workers")
 """Keys of a recipe file that say where and how to run, and are no part of the dataset."""
+
+PIXEL_BYTES = {"rgb": 3, "depth": 2, "mask": 1, "flow": 8}
+CHANNELS = tuple(PIXEL_BYTES)
+DEFAULT_RESOLUTION = (128, 128)
+
+
+def read_channels(given: Any) -> tuple[str, ...]:
+    """From "mask,rgb" or a list, in the order of `CHANNELS`."""
+    names = [str(name).strip() for name in (given if isinstance(given, list | tuple) else str(given).split(","))]
+    for name in names:
+        if name not in CHANNELS:
+            raise InputError(f"no channel {name[:50]!r} to render; {suggest(name, CHANNELS)}")
+    return tuple(name for name in CHANNELS if name in names)
+
+
+def read_resolution(given: Any) -> tuple[int, int]:
+    """The width and height, from 128, "256x192" or (256, 192)."""
+    text = "x".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    match = re.fullmatch(r"([0-9]{1,9})(?:x([0-9]{1,9}))?", text.strip().lower())
+    width, height = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+    if not (0 < width <= LIMITS.resolution and 0 < height <= LIMITS.resolution):
+        raise InputError(
+            f"resolution {text[:50]!r} cannot be used; give 1 to {LIMITS.resolution:,} pixels, "
+            "as in 128, or 256x192 for width and height"
+        )
+    return width, height
 
 
 def _as_list(value: Any) -> Any:
@@ -35,6 +62,23 @@ class Recipe(BaseModel):
     shard_size: int | None = Field(None, ge=1)
     contacts: bool = True
     where: str | None = None
+    render: Annotated[tuple[str, ...], BeforeValidator(read_channels)] = ()
+    resolution: Annotated[tuple[int, int], BeforeValidator(read_resolution)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve_pixels(cls, settings: Any) -> Any:
+        if isinstance(settings, Mapping) and settings.get("render") and settings.get("resolution") is None:
+            return {**settings, "resolution": DEFAULT_RESOLUTION}
+        return settings
+
+    @property
+    def pixels_text(self) -> str:
+        return f"{','.join(self.render)} at {'x'.join(map(str, self.resolution or ()))}" if self.render else "no pixels"
+
+    def has_pixels_of(self, other: "Recipe") -> bool:
+        """Whether this recipe stores every pixel that the other does."""
+        return not other.render or (set(other.render) <= set(self.render) and other.resolution == self.resolution)
 
 
 def make_recipe(settings: Mapping[str, Any]) -> Recipe:
@@ -42,6 +86,8 @@ def make_recipe(settings: Mapping[str, Any]) -> Recipe:
         return Recipe.model_validate(settings)
     except ValidationError as error:
         problem = next((each for each in error.errors() if each["type"] == "extra_forbidden"), error.errors()[0])
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            raise cause from None
         key = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
             raise InputError(f"no setting {key!r}; {suggest(key, [*Recipe.model_fields, *RUN_KEYS])}") from None
