@@ -26,6 +26,14 @@ def test_a_world_that_blows_up_stops_and_spares_its_neighbours(engine, force, ca
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_load_that_is_no_number_is_noticed_by_a_body_at_rest(engine):
+    rig = Rig(engine, PAIR)
+    rig.advance(120)
+    rig.loads[0, 1, 0] = math.nan
+    rig.advance(1)
+    assert rig.engine.failure[0] == Failure.DIVERGED
+
+
 def test_an_unstable_spring_diverges(engine):
     def pull(rig):
         rig.loads[..., :3] = -1e6 * rig.engine.state[..., :3]

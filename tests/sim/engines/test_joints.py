@@ -1,12 +1,15 @@
 """Hinges, sliders and welds: placement, limits, motors, loads and breaking."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from pytest import approx
 
 from benchmarks.accuracy.rig import GRAVITY, STEP, WEIGHTLESS, Joint, Rig, Setup, ball, box, floor, rotate, turn
+from butfor.model.world import Part
+from tests.sim.engines.test_bodies import compound
 
 MOMENT = 0.5**2 + 0.4 * 0.05**2
 
@@ -174,6 +177,16 @@ def test_a_jointed_body_slides_with_its_own_friction(engine):
     bodies = [floor(friction=0.8), box((0.2, 0.2, 0.1), (0, 0, 0.05), friction=0.2, velocity=(1.4, 1.4, 0))]
     rig = Rig(engine, Setup([*bodies, ball(0.02, (0, 0, 0.1), mass=0.1)], [Joint("fixed", 1, 2)]))
     assert math.hypot(*rig.advance(200)[0, 1, :2]) == approx(2 * 1.4**2 / (2 * 0.4 * GRAVITY), rel=0.03)
+
+
+def test_jointed_compounds_pass_through_their_own_parts_and_their_parent_but_not_a_sibling(engine):
+    pair = compound(Part("sphere", (0.06, 0, 0), (0, -0.02, 0)), Part("sphere", (0.06, 0, 0), (0, 0.02, 0)))
+    bodies = [pair, replace(pair, position=(-0.1, 0, 0)), replace(pair, position=(0.1, 0, 0))]
+    joints = [Joint("fixed", -1, 0), Joint("slider", 0, 1, axis=(1, 0, 0), velocity=1), Joint("fixed", 0, 2)]
+    rig = Rig(engine, Setup(bodies, joints, WEIGHTLESS))
+    assert rig.advance(48)[0, 1, 0] == approx(0.1 - 0.12, abs=0.03)
+    assert rig.engine.touched[0].tolist() == [False, False, True]
+    assert not rig.engine.failure.any()
 
 
 def test_two_bodies_collide_once_their_joint_is_broken(engine):

@@ -47,7 +47,7 @@ def _take(stage: Stage, edit: Edit, written: Flags, turned: Flags) -> Failure:
         return Failure.DIVERGED
     for name, values in edit.parameters.items():
         sound = (values >= 0) & (values < np.inf) if name in BODY_PARAMETERS else ~np.isnan(values)
-        if not (sound & ((values > 0) | stage.bodies["fixed"]) if name == "mass" else sound).all():
+        if not sound.all() or (name == "mass" and not values[~stage.bodies["fixed"]].all()):
             return Failure.BAD_VALUE
     return Failure.NONE
 

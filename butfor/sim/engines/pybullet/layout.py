@@ -17,6 +17,8 @@ def _refuse(problem: str) -> InputError:
 
 
 class Layout:
+    """`residual` is the squared change of speed at which Bullet's solver stops."""
+
     def __init__(self, world: World) -> None:
         self.world = world
         parts = [shapes.pieces(solid, (0.0, 0.0, 0.0)) for solid in world.bodies]
@@ -70,20 +72,17 @@ class Layout:
         solids, apart = self.world.bodies, set()
         for link in self.world.joints:
             ends = [end for end in (link.parent, link.child) if end >= 0]
-            apart |= {end for end in ends if counts[end] > 1 and not solids[end].assembly}
-            together = solids[link.child].assembly and solids[link.child].assembly == solids[link.parent].assembly
-            if (
-                link.parent >= 0
-                and not together
-                and (solids[link.parent].fixed or max(counts[end] for end in ends) > 1)
-            ):
+            compounds = {end for end in ends if counts[end] > 1}
+            apart |= {end for end in compounds if not solids[end].assembly}
+            together = len({solids[end].assembly or end for end in ends}) == 1
+            if not together and (compounds or solids[link.parent].fixed):
                 apart.add(link.parent)
         bits: dict[Hashable, int] = {}
-        self._groups = [
-            [bits.setdefault((index in apart and index + 1, solid.assembly, role), 1 << len(bits)) for role in roles]
-            for index, solid in enumerate(solids)
-            for roles in [("plane", "slab") if solid.kind == "plane" else ("solid",)]
-        ]
+        self._groups: list[list[int]] = []
+        for index, solid in enumerate(solids):
+            roles = ("plane", "slab") if solid.kind == "plane" else ("solid",)
+            name = index if index in apart else solid.assembly
+            self._groups.append([bits.setdefault((name, role), 1 << len(bits)) for role in roles])
         if len(bits) > MOST_GROUPS:
             raise _refuse(f"over {MOST_GROUPS - 3} robots, fixed parents and jointed compounds must be kept apart")
         self._apart = apart
@@ -92,13 +91,9 @@ class Layout:
     def filter(self, index: int, piece: int, box: bool, parent: int) -> tuple[int, int]:
         """Bullet's group and mask for a piece of a body, whose joint holds it to `parent`."""
         solids, own = self.world.bodies, self._groups[index]
-        hidden = set(self._planes if box else self._slabs)
-        if solids[index].fixed:
-            hidden = self._planes | self._slabs
-        for other in {index, parent} & self._apart:
-            hidden = hidden.union(self._groups[other])
+        hidden = self._planes | self._slabs if solids[index].fixed else self._planes if box else self._slabs
+        kin = {index, parent} & self._apart
         if assembly := solids[index].assembly:
-            hidden = hidden.union(
-                *(g for g, solid in zip(self._groups, solids, strict=True) if solid.assembly == assembly)
-            )
+            kin |= {other for other, solid in enumerate(solids) if solid.assembly == assembly}
+        hidden = hidden.union(*(self._groups[other] for other in kin))
         return own[min(piece, len(own) - 1)], ~sum(hidden)

@@ -51,12 +51,12 @@ def wake(work: Record, index: int) -> None:
 
 @routine
 def take_load(work: Record, index: int, load: Record) -> None:
-    """A new load wakes a body, unless the body is in contact and the change is as slight as a drag on its last jitter."""
+    """A new load wakes a body, unless the body is in contact and the change is as slight as a drag on jitter."""
     body = work.bodies[index]
     body.force, body.torque = load.force, load.torque
     x, y, z = body.inertia
     push, twist = length(subtract(load.force, body.felt_force)), length(subtract(load.torque, body.felt_torque))
-    if push / body.mass + twist * body.reach / min(x, y, z) > (STILL_GAIN if body.touching else 0.0):
+    if not push / body.mass + twist * body.reach / min(x, y, z) <= (STILL_GAIN if body.touching else 0.0):
         body.felt_force, body.felt_torque = load.force, load.torque
         wake(work, index)
 

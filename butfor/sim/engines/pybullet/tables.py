@@ -21,22 +21,26 @@ PIECE = Struct({"box": "?", "position": "3f8", "orientation": "4f8", "half_size"
 
 BODY = Struct(
     {
-        **dict.fromkeys(("fixed", "primitive", "sphere", "plane", "solid", "edited", "moved"), "?"),
+        **dict.fromkeys(("fixed", "primitive", "sphere", "plane", "solid"), "?"),
         **dict.fromkeys(("assembly", "first_piece", "piece_count", "first_shape"), "i8"),
+        # `reach` is the radius of a sphere around the body, and `core` is half the thickness of its thinnest part.
+        **dict.fromkeys(("mass", "restitution", "reach", "core"), "f8"),
+        **dict.fromkeys(("half_size", "inertia"), "3f8"),
+        "axes": "4f8",
         # Where the body is in Bullet. A unit is one Bullet body: a rigid body, or a tree that starts with its leader.
         **dict.fromkeys(("uid", "link", "leader", "next_member", "joint", "parent"), "i8"),
         "rigid": "?",
-        **dict.fromkeys(("mass", "restitution", "reach", "core"), "f8"),
-        **dict.fromkeys(("half_size", "inertia", "force", "torque", "owed_force", "owed_torque"), "3f8"),
-        **dict.fromkeys(("felt_force", "felt_torque"), "3f8"),
-        **dict.fromkeys(("whirl_spin", "whirl_linear", "whirl_angular"), "3f8"),
-        "axes": "4f8",
-        **dict.fromkeys(("asleep", "settled", "restless", "touching"), "?"),
+        # The caller's load, the one that last woke the body, and the corrections that the next step adds.
+        **dict.fromkeys(("force", "torque", "felt_force", "felt_torque", "owed_force", "owed_torque"), "3f8"),
+        # Rest. An island's first body holds what is true of the whole: `restless`, `loss`, `gain` and `share`.
+        **dict.fromkeys(("asleep", "settled", "touching", "restless"), "?"),
         **dict.fromkeys(("calm", "island"), "i8"),
         **dict.fromkeys(("earlier_speed", "loss", "gain", "share"), "f8"),
+        # These last for one call.
+        **dict.fromkeys(("edited", "moved"), "?"),
+        **dict.fromkeys(("whirl_spin", "whirl_linear", "whirl_angular"), "3f8"),
     }
 )
-"""`reach` is the radius of a sphere around the body, and `core` is half the thickness of its thinnest part."""
 
 JOINT = Struct(
     {
