@@ -2,6 +2,8 @@ from .datasets.reader import Dataset as Dataset
 from .datasets.reader import load as load
 from .errors import InputError as InputError
 from .errors import RunError as RunError
+from .evaluation.effects.estimation import effects as effects
+from .evaluation.effects.results import Effects as Effects
 from .jobs.generation import generate as generate
 from .model.authoring import scene as scene
 from .model.bodies import Body as Body

@@ -1,0 +1,1 @@
+"""The true effect of each arm, beside what the observational rollouts alone would suggest."""
