@@ -27,7 +27,7 @@ DRAWN_BYTES = 2**26
 """About the most pixels that one worker holds uncompressed."""
 
 Place = tuple[str, tuple[int, ...]]
-"""A kind of rollout, and the index of a clip's first frame: the group in its shard, the arm, the repeat and the time."""
+"""A kind of rollout, and the index of a clip's first frame: group in the shard, arm, repeat and time."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,83 @@
+"""Frames as an MP4 or a GIF. The libraries come with the `video` extra."""
+
+import io
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.datasets.folder import replacing
+from butfor.errors import InputError, RunError, import_extra
+
+Video = NDArray[np.uint8]
+"""RGB frames [T, H, W, 3]."""
+
+FASTEST_GIF = 50
+"""Frames a second. Browsers show a shorter frame for a tenth of a second."""
+
+_BT709 = 1
+
+
+def mp4_bytes(frames: Video, fps: float, quality: int = 18) -> bytes:
+    """H.264 as every browser plays it, which is lossy. `quality` is x264's rate factor: lower is better and larger.
+
+    An odd width or height gains a copy of its last column or row.
+    """
+    av = import_extra("av", "video")
+    height, width = frames.shape[1:3]
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format="mp4") as container:
+        options = {"crf": str(quality), "preset": "veryfast", "threads": "1"}
+        stream = container.add_stream("libx264", rate=Fraction(fps).limit_denominator(1001), options=options)
+        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec = stream.codec_context
+        codec.colorspace = codec.color_primaries = _BT709
+        for frame in frames:
+            even = np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
+            picture = av.VideoFrame.from_ndarray(even, format="rgb24")
+            container.mux(stream.encode(picture.reformat(format="yuv420p", dst_colorspace="ITU709", threads=1)))
+        container.mux(stream.encode())
+    return buffer.getvalue()
+
+
+def gif_bytes(frames: Video, fps: float) -> bytes:
+    """A looping GIF that plays in real time. All frames share one palette, so what stands still takes no room."""
+    image = import_extra("PIL.Image", "video")
+    step = int(np.ceil(fps / FASTEST_GIF))
+    ends = 10 * np.round(np.append(np.arange(0, len(frames), step), len(frames) - 1 + step) * 100 / fps)
+    sample = frames[:: -(-len(frames) // 8)].reshape(-1, 3).astype(np.uint32)
+    colors, counts = np.unique(sample[:, 0] | sample[:, 1] << 8 | sample[:, 2] << 16, return_counts=True)
+    # Weighting colours by less than their area leaves some for small bodies.
+    swatch = np.repeat(colors.astype("<u4"), np.sqrt(counts).astype(int)).view(np.uint8).reshape(1, -1, 4)[..., :3]
+    palette = image.fromarray(swatch).quantize(255, image.Quantize.MAXCOVERAGE, kmeans=2)
+    first, *rest = (
+        image.fromarray(each).quantize(palette=palette, dither=image.Dither.NONE) for each in frames[::step]
+    )
+    buffer = io.BytesIO()
+    durations = np.diff(ends).astype(int).tolist()
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations if rest else durations[0], loop=0)
+    return buffer.getvalue()
+
+
+ENCODERS = {".mp4": mp4_bytes, ".gif": gif_bytes}
+
+
+def require_video_path(path: Path) -> None:
+    if path.suffix.lower() not in ENCODERS:
+        raise InputError(f"cannot tell what kind of video {path} should be; end its name in .gif or .mp4")
+
+
+def write_video(path: Path, frames: Video, fps: float) -> None:
+    """An MP4 or a GIF, as the name's ending says."""
+    require_video_path(path)
+    write_bytes(path, ENCODERS[path.suffix.lower()](frames, fps))  # type: ignore[operator]
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}; choose another place") from None
