@@ -5,6 +5,7 @@ from .errors import RunError as RunError
 from .evaluation.effects.estimation import effects as effects
 from .evaluation.effects.results import Effects as Effects
 from .jobs.generation import generate as generate
+from .jobs.rendering import add_pixels as add_pixels
 from .model.authoring import scene as scene
 from .model.bodies import Body as Body
 from .model.distributions import Bernoulli as Bernoulli

@@ -84,6 +84,8 @@ class Summary:
 
     def _notes(self) -> Iterable[str]:
         manifest, recipe = self.manifest, self.manifest.recipe
+        if recipe.render:
+            yield f"pixels: {recipe.pixels_text}"
         if manifest.selection:
             chosen = f" where {recipe.where}" if recipe.where else ""
             yield f"kept {manifest.selection.acceptance:.2%} of {manifest.selection.candidates:,} candidates{chosen}"
