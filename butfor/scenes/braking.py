@@ -17,8 +17,8 @@ ARMS = (
 def braking(s: Any, policy: Callable[..., Any] | None = None) -> None:
     """A driver brakes a cart before an obstacle, and a lamp shows the previous action.
 
-    The expert's `action`, 1 to brake and 0 to coast, depends on `gap` and `speed` alone. The lamp causes nothing, yet it
-    predicts the action in all frames but about one, so an imitator that sees it learns to wait for it, and crashes.
+    The expert's `action`, 1 to brake and 0 to coast, depends on `gap` and `speed` alone. The lamp causes nothing, yet
+    it matches the action in all frames but about one, so an imitator that sees it learns to wait for it, and crashes.
     The first arm randomises the lamp. `policy(gap, speed, lamp)`, a batched function, drives in the expert's place.
     """
     if policy is not None and not callable(policy):
