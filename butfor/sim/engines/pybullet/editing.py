@@ -9,9 +9,11 @@ from butfor.model.world import Flags, Floats
 from butfor.sim.engines.protocol import Parameters
 from butfor.sim.engines.pybullet import edits
 from butfor.sim.engines.pybullet.building import Stage
-from butfor.sim.engines.pybullet.stepping import LARGEST
 
 BODY_PARAMETERS = ("mass", "friction", "restitution", "size", "present")
+
+LARGEST = 1e10
+"""A state that holds a larger number has diverged."""
 
 JUMP_TURN = 0.01
 """A body whose quaternion is changed by more than this is built anew, since its contacts and inertia would lag."""

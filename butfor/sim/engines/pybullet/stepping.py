@@ -8,6 +8,7 @@ import math
 from butfor.compiled import kernel, routine
 from butfor.model.failures import Failure
 from butfor.model.world import Floats, Indices
+from butfor.sim.engines.mujoco.islands import TOP_SPEED
 from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.vectors import ZERO, add, length, scale, turned
 from butfor.sim.engines.pybullet.bounces import correct_bounces
@@ -23,9 +24,6 @@ from butfor.sim.engines.pybullet.whirl import correct_whirl
 
 DIVERGED, TUNNELLED = int(Failure.DIVERGED), int(Failure.TUNNELLED)
 WORLD_FRAME, TORQUE_CONTROL = 2, 1
-
-LARGEST = 1e10
-"""A position or a speed beyond this has diverged."""
 
 LARGEST_TURN = math.pi / 4
 """Bullet turns a body by no more than this in a step."""
@@ -66,7 +64,7 @@ def take_motion(work: Record, leader: int) -> None:
     """Read a unit after a step, and put right what Bullet leaves undone."""
     body, state = work.bodies[leader], work.state[leader]
     read(work, leader, True)
-    fast = body.joint < 0 and LARGEST_TURN < length(state.spin) * work.step < LARGEST
+    fast = body.joint < 0 and LARGEST_TURN / work.step < length(state.spin) < TOP_SPEED
     if fast:
         state.orientation = turned(work.earlier_state[leader].orientation, scale(state.spin, work.step))
     if fast | confine(work, leader):
@@ -98,8 +96,7 @@ def step(work: Record, loads: Rows) -> None:
             correct_whirl(work, index)
     for index in range(work.body_count):
         state = work.state[index]
-        size = length(state.position) + length(state.velocity) + length(state.spin)
-        if moving(work.bodies[index]) and not size < LARGEST:
+        if moving(work.bodies[index]) and not length(state.velocity) + length(state.spin) < TOP_SPEED:
             fail(work, DIVERGED)
     for index in range(work.body_count):
         if moving(work.bodies[index]) and work.failure[0] == 0 and tunnelled(work, index):
