@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from butfor.model.arms import Arm
-from butfor.model.graph import Edge, edges_into, reach
+from butfor.model.graph import Edge, graph_of, reach
 from butfor.model.interventions import Intervention, Target
 from butfor.model.programs import Rate, constant_value, rates
 from butfor.model.properties import Role
@@ -62,7 +62,7 @@ class Experiment:
             for node in variable.equation:
                 if node.op == "variable" and variable.role != Role.INITIAL:
                     found[node.name].append(variable.name)
-        for name, switches in self.switches.items():
+        for name, switches in self.scene.switches.items():
             for switch in switches if name in self.scene.variables else ():
                 found[switch].append(name)
         return dict(found)
@@ -70,24 +70,7 @@ class Experiment:
     @cached_property
     def edges(self) -> tuple[Edge, ...]:
         """The graph's equation edges, which come first in it, and are the last axis of `active_edges`."""
-        scene = self.scene
-        found = (edge for each in scene.equations for node in each.equation for edge in edges_into(each, node, scene))
-        return tuple(dict.fromkeys(found))
-
-    @cached_property
-    def switches(self) -> dict[str, tuple[str, ...]]:
-        """For each piece of state and each load, the yes-or-no variables that must all be yes for it to exist."""
-        scene = self.scene
-        of_bodies = [(f"{body.name}.present",) for body in scene.bodies]
-        of_joints = [
-            (f"{joint.name}.attached", *of_bodies[joint.child], *(of_bodies[joint.parent] if joint.parent >= 0 else ()))
-            for joint in scene.joints
-        ]
-        found = {name: (of_joints if field.of_joint else of_bodies)[field.index] for name, field in scene.state.items()}
-        for load in scene.loads:
-            own = (of_joints if load.kind == "joint" else of_bodies)[load.index]
-            found[load.variable] = found.get(load.variable, ()) + own
-        return found
+        return tuple(edge for edge in graph_of(self.scene).edges if edge.kind == "equation")
 
     @cached_property
     def variables(self) -> tuple[str, ...]:

@@ -119,6 +119,7 @@ def _physics(scene: Scene) -> Iterable[Edge]:
         owner = (scene.joints if load.kind == "joint" else scene.bodies)[load.index]
         if load.kind == "joint" or not scene.bodies[load.index].fixed:
             yield from (Edge(source, owner.name, 1, "physics") for source in (load.variable, load.point) if source)
+        yield from (Edge(switch, load.variable, 0, "physics") for switch in scene.switches[load.variable])
     for body in scene.bodies:
         if not body.fixed:
             yield from (Edge(source, body.name, 1, "physics") for source in ("gravity", body.name))

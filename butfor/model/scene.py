@@ -125,6 +125,20 @@ class Scene:
         return {body.name: index for index, body in enumerate(self.bodies)}
 
     @cached_property
+    def switches(self) -> dict[str, tuple[str, ...]]:
+        """For each piece of state and each load, the yes-or-no variables that must all be yes for it to exist."""
+        of_bodies = [(f"{body.name}.present",) for body in self.bodies]
+        of_joints = [
+            (f"{joint.name}.attached", *of_bodies[joint.child], *(of_bodies[joint.parent] if joint.parent >= 0 else ()))
+            for joint in self.joints
+        ]
+        found = {name: (of_joints if field.of_joint else of_bodies)[field.index] for name, field in self.state.items()}
+        for load in self.loads:
+            own = (of_joints if load.kind == "joint" else of_bodies)[load.index]
+            found[load.variable] = found.get(load.variable, ()) + own
+        return found
+
+    @cached_property
     def rates(self) -> dict[str, Rate]:
         found: dict[str, Rate] = {}
         for variable in self.equations:

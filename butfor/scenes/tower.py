@@ -19,8 +19,8 @@ def tower(s: Any, blocks: int = 4) -> None:
     """
     if not 2 <= blocks <= 10:
         raise InputError(f"blocks must be between 2 and 10, not {blocks}")
-    # Leans add up like a random walk, so this keeps the share that falls near a half.
-    reach = 0.97 * SIDE / (blocks - 1) ** 0.5
+    # Leans add up, and this exponent keeps the share that falls near a half at any height.
+    reach = SIDE / (blocks - 1) ** 0.44
 
     s.floor = Body(Plane())
     s.gust = each_frame(Normal(0, 0.1))

@@ -54,7 +54,7 @@ class Equations:
         self._state: dict[str, Floats] = {}
         self._previous: dict[str, Floats] = {}
         self._reduced: dict[tuple[str, int], Floats] = {}
-        self._switches = {name for names in experiment.switches.values() for name in names}
+        self._switches = {name for names in self.scene.switches.values() for name in names}
         self.equations = {each.name: self._compile(each) for each in (*self.scene.equations, *extra)}
         everything = self.equations.values()
         self._place = {name: place for place, name in enumerate(self.equations)}
@@ -120,7 +120,7 @@ class Equations:
         """The rollouts in which a piece of state or a load does not exist now, if there are any."""
         if not self._off:
             return None
-        found = [self._off[switch] for switch in self.experiment.switches[name] if switch in self._off]
+        found = [self._off[switch] for switch in self.scene.switches[name] if switch in self._off]
         return np.logical_or.reduce(found) if found else None
 
     def state(self, name: str) -> Floats:

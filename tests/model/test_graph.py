@@ -13,6 +13,8 @@ from tests.model.examples import playground, push
 def test_parents_are_the_names_that_an_equation_mentions():
     graph = graph_of(push())
     expected = {"load": [], "effort": ["load"], "gauge": ["effort"], "hand": ["effort"], "drag": ["bumps", "crate"]}
+    expected["hand"].append("crate.present")
+    expected["drag"].append("crate.present")
     assert {name: graph.parents(name) for name in expected} == expected
 
 

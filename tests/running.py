@@ -1,0 +1,32 @@
+"""Simulates groups in memory, for tests that need no files."""
+
+import numpy as np
+
+from butfor.model.arms import read_arms
+from butfor.model.experiment import Experiment
+from butfor.model.scene import Scene
+from butfor.sim.groups import simulate_groups
+from butfor.sim.simulator import Simulator
+
+ENGINES = ("mujoco", "pybullet")
+
+
+class Groups(dict):
+    """Arrays by path, with the experiment that made them."""
+
+    experiment: Experiment
+
+    def body(self, path, name):
+        return self[path][..., self.experiment.scene.body_index[name], :]
+
+
+def run(scene, *arms, groups=2, share=True, repeats=0, **settings):
+    scene = scene if isinstance(scene, Scene) else scene()
+    experiment = Experiment(scene, read_arms(arms, scene), repeats=repeats, **settings)
+    simulator = Simulator(experiment, share)
+    try:
+        found = Groups(simulate_groups(simulator, np.arange(groups) if isinstance(groups, int) else np.array(groups)))
+    finally:
+        simulator.close()
+    found.experiment = experiment
+    return found
