@@ -1,5 +1,15 @@
+from .datasets.loaders.frames import Clips as Clips
+from .datasets.loaders.frames import Transitions as Transitions
+from .datasets.loaders.graphs import Graphs as Graphs
+from .datasets.loaders.shuffling import Batches as Batches
+from .datasets.loaders.twins import Groups as Groups
+from .datasets.loaders.twins import Pairs as Pairs
 from .datasets.reader import Dataset as Dataset
 from .datasets.reader import load as load
+from .datasets.splits import hold_out_dose as hold_out_dose
+from .datasets.splits import hold_out_target as hold_out_target
+from .datasets.splits import hold_out_variable as hold_out_variable
+from .datasets.splits import split as split
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .evaluation.effects.estimation import effects as effects

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import numbers
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -22,6 +23,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if not names:
         return "there are none"
     return f"choose from {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}"
+
+
+def require_whole(least: int, **values: object) -> None:
+    for name, value in values.items():
+        if not isinstance(value, numbers.Integral) or int(value) < least:
+            raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -63,7 +63,7 @@ def encode(block: NDArray[Any], shuffle: bool = True) -> bytes:
     """One whole chunk."""
     raw = np.ascontiguousarray(block).reshape(-1).view(np.uint8)
     packed: bytes = isal_zlib.compress(_shuffle(raw, block.itemsize) if shuffle and block.itemsize > 1 else raw, LEVEL)
-    return packed + _fletcher32(np.frombuffer(packed, np.uint8)).to_bytes(4, "little")
+    return packed + fletcher32(np.frombuffer(packed, np.uint8)).to_bytes(4, "little")
 
 
 @kernel
@@ -83,7 +83,7 @@ def _shuffle(raw: Bytes, itemsize: int) -> Bytes:
 
 
 @kernel
-def _fletcher32(data: Bytes) -> int:
+def fletcher32(data: Bytes) -> int:
     """Big-endian words, an odd last byte padded with zero, and sums in 1 to 65,535, as HDF5 has it."""
     low = high = 0
     for start in range(0, len(data), 2**20):

@@ -1,0 +1,178 @@
+"""What all loaders share: which rollouts they keep, how they are indexed, and how they make batches."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.datasets.loaders.columns import BLOCKS, Column
+from butfor.datasets.loaders.fields import Field
+from butfor.datasets.loaders.interventions import InterventionReader
+from butfor.datasets.loaders.kept import Kept
+from butfor.datasets.loaders.rollouts import FieldReader, Pixels, Tree
+from butfor.datasets.loaders.shuffling import Batches
+from butfor.datasets.pixel_paths import KINDS
+from butfor.datasets.reader import Dataset, load
+from butfor.datasets.splits import Split, valid_rollouts
+from butfor.errors import InputError, require_whole, suggest
+from butfor.model.world import Flags, Indices
+
+Source = Dataset | str | os.PathLike[str]
+
+WINDOW_GROUPS, FEWEST_GROUPS, CACHE_BYTES = 1000, 64, 2**28
+
+_READING = threading.Lock()
+"""Threads take turns, since one could otherwise replace a slab, or close a shard, that another is reading."""
+os.register_at_fork(before=_READING.acquire, after_in_parent=_READING.release, after_in_child=_READING.release)
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every loader takes. The manual's page on training explains them."""
+
+    split: Split | None
+    arms: int | str | Iterable[int | str] | None
+    hidden: bool
+    window: int | None
+    resolution: int | str | Sequence[int] | None
+    camera: str | None
+
+
+class Samples(ABC):
+    """A map-style dataset. `samples[i]` is a dictionary of arrays, and `samples[[i, j]]` a batch of them.
+
+    `groups` is how many groups it draws on, and `skipped` how many more it would but for an invalid rollout.
+    """
+
+    def __init__(self, dataset: Source, **options: Unpack[Options]) -> None:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise InputError(f"{type(self).__name__} has no option {name!r}; {suggest(name, Options.__annotations__)}")
+        self.dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
+        self.hidden, self._options = options.get("hidden", False), options
+        self.arms = _arm_numbers(self.dataset.manifest.arms, options.get("arms"))
+        self.groups = self.skipped = 0
+        if not isinstance(options.get("split"), Split | None):
+            raise InputError("split takes one side of a split, such as train from: train, test = split(0.8, 0.2)")
+        if not len(self.dataset):
+            raise InputError(f"{self.dataset.folder} has no finished shard yet")
+
+    def _prepare(self, fields: Mapping[str, Field], kinds: Sequence[str], units: Indices, repeats: int = 1) -> None:
+        """A group has `units` [U, rollouts], each of which reads the rollouts so numbered and gives `repeats` samples."""
+        dataset, options = self.dataset, self._options
+        self.fields, self._units, self._repeats = tuple(fields), units, repeats
+        shown = set(dataset.scene.variables) if self.hidden else {field.variable for field in fields.values()}
+        pixels = Pixels(dataset, options.get("resolution"), options.get("camera"))
+        self._readers = {kind: FieldReader(dataset, fields, kind, pixels) for kind in kinds}
+        self._labels = {kind: InterventionReader(dataset, kind, shown) for kind in kinds}
+        self._ids = Column(dataset, "group_id", 1)
+        self._kept = Kept(self._scan(options.get("split")))
+        if not len(self._kept):
+            raise InputError(
+                f"no samples: of {len(dataset):,} groups, {self.skipped:,} are invalid, and the split leaves the others "
+                f"no rollouts that {type(self).__name__} reads; if it holds out arms, choose arms= or kind= to suit it"
+            )
+        parts: list[FieldReader | InterventionReader] = [*self._readers.values(), *self._labels.values()]
+        self._reserve([self._ids, *(column for part in parts for column in part.columns.values())])
+
+    def _numbers(self, kind: str) -> Indices:
+        """The numbers in a group of the chosen arms' rollouts of one kind."""
+        experiment, arms = self.dataset.experiment, np.array(self.arms, np.int64)
+        repeated = 1 + len(experiment.arms) + arms[:, None] * experiment.repeats + np.arange(experiment.repeats)
+        return (np.zeros(1, np.int64), 1 + arms, repeated.ravel())[KINDS.index(kind)]
+
+    def _scan(self, split: Split | None) -> Iterator[Flags]:
+        dataset, size = self.dataset, self.dataset.manifest.shard_size
+        for start in range(0, len(dataset), size):
+            valid = valid_rollouts(dataset, start, start + size)[:, self._units].all(axis=(1, 2))
+            wanted = np.ones((len(valid), len(self._units)), bool)
+            if split:
+                wanted = self._wanted(split.keeps(dataset, start, start + size)[:, self._units])
+            self.groups += int((wanted.any(axis=1) & valid).sum())
+            self.skipped += int((wanted.any(axis=1) & ~valid).sum())
+            yield wanted & valid[:, None]
+
+    def _wanted(self, kept: Flags) -> Flags:
+        """[groups, units], from which of each unit's rollouts the split keeps."""
+        return np.asarray(kept.all(axis=2))
+
+    def _reserve(self, columns: list[Column]) -> None:
+        fitting, window = CACHE_BYTES / sum(column.group_bytes for column in columns), self._options.get("window")
+        if window is None:
+            window = max(min(WINDOW_GROUPS, int(fitting), BLOCKS * self.dataset.manifest.shard_size), FEWEST_GROUPS)
+            cached = min(window, fitting)
+        else:
+            require_whole(1, window=window)
+            cached = window
+        self.window = window
+        for column in columns:
+            column.reserve(min(cached, len(self.dataset)))
+
+    @property
+    def window_samples(self) -> int:
+        """About how many samples lie in `window` consecutive groups."""
+        return -(-len(self) * self.window // len(self.dataset))
+
+    def __len__(self) -> int:
+        return len(self._kept) * self._repeats
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} {type(self).__name__} from {self.groups:,} groups, {self.skipped:,} invalid skipped>"
+
+    def __getitem__(self, index: int | slice | Sequence[int] | NDArray[np.integer[Any]]) -> Tree:
+        indices = np.asarray(range(len(self))[index] if isinstance(index, slice) else index)
+        if indices.dtype.kind not in "iu" or indices.ndim > 1 or not indices.size:
+            raise InputError(f"a sample's index is a whole number, and a batch's a list of them, not {index!r:.100}")
+        if not -len(self) <= indices.min() <= indices.max() < len(self):
+            raise IndexError(f"no sample {index!r:.100} among {len(self):,}")
+        rank, within = np.divmod(indices.reshape(-1).astype(np.int64) % len(self), self._repeats)
+        groups, units = np.divmod(self._kept.places(rank), len(self._units))
+        with _READING:
+            batch = {"group_id": self._ids.take([groups]), **self._read(groups, units, within)}
+        return batch if indices.ndim else _unstack(batch)[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Tree]:
+        """How PyTorch's `DataLoader` asks for the samples of a batch."""
+        return _unstack(self[indices])
+
+    def batches(self, size: int, *, epoch: int = 0, skip: int = 0, **order: Any) -> Iterator[Tree]:
+        """One epoch as NumPy batches. The other keywords are those of `Batches`."""
+        sampler = Batches(self, size, **order)
+        sampler.set_epoch(epoch, skip)
+        return (self[indices] for indices in sampler)
+
+    @abstractmethod
+    def _read(self, groups: Indices, units: Indices, within: Indices) -> Tree:
+        """The batch of sample number `within` of these units of these groups."""
+
+
+def map_tree(function: Callable[..., Any], *trees: Tree) -> Tree:
+    """Apply a function to the arrays that stand at one place in all the trees."""
+    return {
+        name: (map_tree(function, *leaves) if isinstance(leaves[0], dict) else function(*leaves))
+        for name in trees[0]
+        for leaves in [[tree[name] for tree in trees]]
+    }
+
+
+def _unstack(batch: Tree) -> list[Tree]:
+    rows = zip(
+        *(_unstack(each) if isinstance(each, dict) else each for each in batch.values() if len(each)), strict=True
+    )
+    names = [name for name, each in batch.items() if len(each)]
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _arm_numbers(arms: tuple[str, ...], chosen: int | str | Iterable[int | str] | None) -> tuple[int, ...]:
+    if chosen is None:
+        return tuple(range(len(arms)))
+    numbers = []
+    for each in chosen if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]:
+        text = each.replace(" ", "") if isinstance(each, str) else None
+        found = [k for k, arm in enumerate(arms) if k == each or arm.replace(" ", "") == text]
+        if not found:
+            raise InputError(f"no arm {each!r} among {len(arms)}, numbered from 0; {suggest(str(each), arms)}")
+        numbers.append(found[0])
+    return tuple(dict.fromkeys(numbers))
