@@ -27,6 +27,7 @@ from .model.forces import Force as Force
 from .model.forces import Spring as Spring
 from .model.forces import Torque as Torque
 from .model.functions import call as call
+from .model.functions import compose as compose
 from .model.functions import each_frame as each_frame
 from .model.functions import ever as ever
 from .model.functions import final as final
