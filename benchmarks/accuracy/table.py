@@ -34,7 +34,11 @@ def markdown(engines: Sequence[str]) -> str:
             bounds = " / ".join(dict.fromkeys(f"{reading.bound:g}" for reading in readings))
             errors = (f"{reading.error:.2g}" for reading in readings)
             lines.append(_row("" if index else case.__doc__, readings[0].quantity, bounds, *errors))
-    lines += ["", _row("spin, rad/s", *engines), "|---" * (1 + len(engines)) + "|"]
+    lines += [
+        "",
+        _row("spin, rad/s", *(f"energy lost on {engine}" for engine in engines)),
+        "|---" * (1 + len(engines)) + "|",
+    ]
     losses = [motion.tumbling_losses(engine) for engine in engines]
-    lines += [_row(str(rate), *(f"{loss[rate]:.1%}" for loss in losses)) for rate in losses[0]]
+    lines += [_row(str(rate), *(f"{loss[rate]:z.1%}" for loss in losses)) for rate in losses[0]]
     return "\n".join(lines)

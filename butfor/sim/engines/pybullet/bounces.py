@@ -10,7 +10,7 @@ from butfor.compiled import routine
 from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.vectors import ZERO, Vector, add, cross, dot, scale, subtract
 from butfor.sim.engines.pybullet.contacts import ends, impulse_of, rounded
-from butfor.sim.engines.pybullet.tables import TREE_RECOVERY, record
+from butfor.sim.engines.pybullet.tables import RECOVERY, record
 
 SLOWEST_BOUNCE = 3.0
 """In a world with trees, an impact bounces only above this many times the speed that gravity adds in a step."""
@@ -45,7 +45,7 @@ def correct_bounces(work: Record, points: Rows, count: int) -> None:
         after = speed_along(work, work.state, first, arm, normal)
         after -= speed_along(work, work.state, second, other_arm, normal)
         restitution = math.sqrt(a.restitution * b.restitution)
-        reflected = after + TREE_RECOVERY * min(point.gap, 0.0) / work.step
+        reflected = after + RECOVERY * min(point.gap, 0.0) / work.step
         excess = after + restitution * min(before, 0.0)
         if restitution > 0 and excess > 0 and reflected > restitution * work.slowest_bounce / 2:
             impulse = impulse_of(work, point, first, second) * excess / (after + reflected / restitution)

@@ -17,15 +17,13 @@ from butfor.sim.engines.pybullet.units import ORIGIN, Segment, create_unit, set_
 WITHOUT_SOFT_BODIES = 2
 STARTS_PER_RESET = 32
 
-RECOVERY = 0.1
-"""The share of an overlap that is undone in a step. At twice this, a tower of ten blocks never stops swaying."""
-
 SETTINGS = {
     "b3PhysicsParamSetNumSolverIterations": 50,
     "b3PhysicsParamSetWarmStartingFactor": 1.0,
     # Overlap is undone by moving bodies, not by speeding them up.
     "b3PhysicsParamSetUseSplitImpulse": 1,
     "b3PhysicsParamSetSplitImpulsePenetrationThreshold": 0.0,
+    "b3PhysicsParamSetDefaultContactERP": tables.RECOVERY,
     "b3PhysicsParamSetContactSlop": 1e-6,
     "b3PhysicsParameterSetDeterministicOverlappingPairs": 1,
     "b3PhysicsParamSetCollisionFilterMode": 0,
@@ -66,7 +64,6 @@ class Stage:
         command = Command(self.client, "b3InitPhysicsParamCommand")
         for name, value in SETTINGS.items():
             command.set(name, value)
-        command.set("b3PhysicsParamSetDefaultContactERP", tables.TREE_RECOVERY if self.layout.has_trees else RECOVERY)
         command.set("b3PhysicsParamSetSolverResidualThreshold", self.layout.residual)
         command.set("b3PhysicsParamSetTimeStep", float(self.layout.world.step)).submit()
         self.units.clear()

@@ -6,8 +6,8 @@ from butfor.sim.engines.mujoco.memory import Record, Struct, pointer_to
 CONTACT_MARGIN = 1e-4
 """Bodies this close, in metres, are in contact."""
 
-TREE_RECOVERY = 0.05
-"""The share of an overlap that is undone in a step in a world with trees. Bullet does that by speeding them up."""
+RECOVERY = 0.05
+"""The share of an overlap that is undone in a step. With more, tall towers sway and trees bounce too high."""
 
 MOST_LINKS = 120
 """Bullet's commands have room for 128 coordinates, and a base takes seven."""
