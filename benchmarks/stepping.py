@@ -11,8 +11,8 @@ import numpy as np
 from mujoco.batch import Batch
 
 from benchmarks.accuracy.rig import Rig, Setup, ball, box, floor, heap, parameters
+from benchmarks.baselines.contact_law import install_law
 from butfor.sim.engines.mujoco.model import build_model
-from butfor.sim.engines.mujoco.plain import install_law
 
 FRAMES, SUBSTEPS, DRAG = 90, 8, 0.2
 
