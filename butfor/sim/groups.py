@@ -25,20 +25,24 @@ class _Run:
     events: Floats
 
 
-def simulate_groups(simulator: Simulator, groups: Indices) -> Arrays:
-    """These groups' arrays by path. The first axis is the group, except in the table of contact events."""
+def simulate_groups(simulator: Simulator, groups: Indices, draws: dict[str, Floats] | None = None) -> Arrays:
+    """These groups' arrays by path. The first axis is the group, except in the table of contact events.
+
+    `draws`, shaped as by `scene_noise`, stand in for the groups' own draws of the same names.
+    """
     experiment = simulator.experiment
     arms, repeats = len(experiment.arms), experiment.repeats
     variants = 1 + arms + arms * repeats * (experiment.resample == "future")
     with np.errstate(all="ignore"):
         parts = slices(len(groups), max(1, simulator.engine_type.capacity // variants))
-        return _join([_simulate(simulator, groups[part]) for part in parts], axis=0)
+        given = ({name: table[..., part] for name, table in (draws or {}).items()} for part in parts)
+        return _join([_simulate(simulator, groups[part], next(given)) for part in parts], axis=0)
 
 
-def _simulate(simulator: Simulator, groups: Indices) -> Arrays:
+def _simulate(simulator: Simulator, groups: Indices, given: dict[str, Floats]) -> Arrays:
     experiment = simulator.experiment
     scene, arms, repeats = experiment.scene, len(experiment.arms), experiment.repeats * bool(experiment.arms)
-    noise = scene_noise(scene, experiment.seed, groups)
+    noise = scene_noise(scene, experiment.seed, groups) | given
     fresh = [scene_noise(scene, experiment.seed, groups, repeat) for repeat in range(repeats)]
     future = experiment.resample == "future"
     run = _run(simulator, groups, noise, fresh if future else [])
