@@ -14,6 +14,8 @@ from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .evaluation.effects.estimation import effects as effects
 from .evaluation.effects.results import Effects as Effects
+from .evaluation.previews import preview as preview
+from .evaluation.report.page import report as report
 from .jobs.generation import generate as generate
 from .jobs.rendering import add_pixels as add_pixels
 from .model.authoring import scene as scene

@@ -13,15 +13,13 @@ from butfor.datasets.pixels import Resolution
 from butfor.datasets.reader import Dataset, load
 from butfor.datasets.video import require_video_path, write_video
 from butfor.errors import InputError
-from butfor.evaluation.twins import Twins
+from butfor.evaluation.twins import Twins, file_name
 from butfor.jobs.request import Source, make_request
-from butfor.model.limits import LIMITS, require_within
+from butfor.model.limits import LIMITS
 from butfor.model.recipe import read_resolution
 from butfor.scenes import scene_names
 from butfor.sim.groups import simulate_groups
 from butfor.sim.simulator import Simulator
-
-VIDEO_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -55,11 +53,9 @@ def preview(
     scene, arms = twins.experiment.scene, tuple(each.text for each in twins.experiment.arms)
     if arm is not None and not 0 <= arm < len(arms):
         raise InputError(f"no arm {arm}; there are {len(arms)}, numbered from 0")
-    require_within(9 * scene.frames * size[0] * size[1], VIDEO_BYTES, "bytes of video (lower the resolution)")
     arm = twins.telling_arm() if arm is None else arm
-    # A stored scene's name is anyone's text, so it must not choose a folder.
-    path = Path(output).expanduser() if output else Path(f"{scene.name if scene.name.isidentifier() else 'twins'}.gif")
-    write_video(path, twins.video(arm, size, camera), scene.fps)
+    path = Path(output).expanduser() if output else file_name(scene, ".gif")
+    write_video(path, *twins.video(arm, size, camera))
     return Preview(path, arms, arm)
 
 

@@ -1,8 +1,9 @@
-"""One arm of one group as a labelled video: its rollouts side by side, with the intervention marked."""
+"""One arm of one group as a video: its rollouts side by side, with the intervention marked."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,34 +13,28 @@ from scipy import ndimage
 from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.pixels import draw_group
 from butfor.datasets.video import Video
-from butfor.errors import import_extra
+from butfor.evaluation.panels import ACCENT, Panel, side_by_side
 from butfor.model.experiment import Experiment
 from butfor.model.failures import Failure
 from butfor.model.graph import graph_of
 from butfor.model.scene import Scene
 from butfor.model.world import Flags
 
-PAPER, INK, FAINT, TRACK, ACCENT = (255, 255, 255), (28, 32, 40), (105, 112, 124), (218, 222, 228), (226, 0, 122)
 MARK_SECONDS = 0.6
 """The least time for which a target is outlined."""
 
-_TITLE, _CAPTION, _LINE, _GAP = 30, 20, 20, 6
+VIDEO_BYTES = 2**28
+"""A longer or larger video leaves out frames evenly, and still plays in real time."""
+
 _MEANINGS = {
     "observational": "what happened",
     "counterfactual": "same noise",
-    "future": "fresh noise from then on",
+    "future": "fresh noise after",
     "all": "all noise fresh",
 }
 
-
-@dataclass(frozen=True)
-class _Panel:
-    """`active` [T] says when the arm acts, and `note` what it did."""
-
-    rgb: Video
-    caption: tuple[str, str]
-    active: Flags
-    note: str
+Place = tuple[int, ...]
+"""A rollout of the group: () is the observational one, (arm,) a counterfactual, and (arm, repeat) interventional."""
 
 
 @dataclass(frozen=True)
@@ -54,43 +49,90 @@ class Twins:
         moved = (self.read("counterfactual/affected_from") >= 0).any(axis=-1)
         return int(moved.argmax()) if len(moved) else None
 
-    def video(self, arm: int | None, size: tuple[int, int], camera: str | None = None) -> Video:
-        """`size` is the width and height of each rollout. The interventional one is the first repeat."""
-        experiment = self.experiment
-        places = [(), (arm,), (arm, 0)][: 1 if arm is None else 2 + bool(experiment.repeats)]
-        panels = [self._panel(kind, place, size, camera) for kind, place in zip(KINDS, places, strict=False)]
-        title = experiment.scene.name if arm is None else f"{experiment.scene.name}:  do({experiment.arms[arm].text})"
-        return _compose(panels, title, experiment.scene.fps)
-
-    def _panel(self, kind: str, place: tuple[Any, ...], size: tuple[int, int], camera: str | None) -> _Panel:
+    def video(self, arm: int | None, size: tuple[int, int], camera: str | None = None) -> tuple[Video, float]:
+        """The frames and their rate. `size` is that of each rollout, and the interventional one is the first repeat."""
         experiment, scene = self.experiment, self.experiment.scene
-        arm, repeat = (*place, None, None)[:2]
-        images = draw_group(experiment, self.read, kind, arm, repeat, slice(None), ("rgb", "mask"), size, camera)
-        active, note = np.zeros(scene.frames, bool), ""
-        if place:
-            own_times = kind == "interventional" and experiment.resample == "all"
+        places: list[Place] = [()] if arm is None else [(), (arm,), (arm, 0)][: 2 + bool(experiment.repeats)]
+        step = -(-3 * len(places) * scene.frames * size[0] * size[1] // VIDEO_BYTES)
+        panels, observed = [], None
+        for kind, place in zip(KINDS, places, strict=False):
+            chosen = (*place, None, None)[:2]
+            rgb, mask = draw_group(
+                experiment,
+                self.read,
+                kind,
+                chosen[0],
+                chosen[1],
+                slice(None, None, step),
+                ("rgb", "mask"),
+                size,
+                camera,
+            ).values()
+            observed = mask if observed is None else observed
+            for bodies, marked in self._marks(place):
+                inside = np.isin(mask, bodies + 1)
+                if not self._is_redrawn(place):
+                    gone = np.isnan(self.read(f"{kind}/position")[place][::step, bodies, 0]).all(axis=1)
+                    inside[gone] = np.isin(observed[gone], bodies + 1)
+                for frame in np.flatnonzero(marked[::step] & inside.any(axis=(1, 2))):
+                    _outline(rgb[frame], inside[frame])
+            meaning = _MEANINGS[experiment.resample if kind == "interventional" else kind]
+            panels.append(Panel(rgb, kind, meaning, self._active(place), self._note(place)))
+        title = scene.name if arm is None else f"{scene.name}: do({experiment.arms[arm].text})"
+        return side_by_side(panels, title, scene.fps / step), scene.fps / step
 
-            def label(name: str) -> NDArray[Any]:
-                return self.read(f"{kind}/arms/{name}")[place] if own_times else self.read(f"arms/{name}")[arm]
+    def _is_redrawn(self, place: Place) -> bool:
+        return len(place) == 2 and self.experiment.resample == "all"
 
-            start, stop, acting = int(label("start")), int(label("stop")), label("active")
-            active = (
-                acting.any(axis=1)
-                if acting.any()
-                else (start <= np.arange(scene.frames)) & (stop > np.arange(scene.frames))
-            )
-            note = f"from {start / scene.fps:.2f} s" if start >= 0 else "never fired"
-            for column in np.flatnonzero(acting.any(axis=0)):
-                target = experiment.targets[column]
-                _outline(images["rgb"], images["mask"], bodies_under(target.name, scene), acting[:, column], scene.fps)
-            if (first := np.flatnonzero(label("interventions/target") >= 0)).size == 1 and start >= 0:
-                value = label("interventions/value")[first[0]]
-                note = _with_value(experiment, arm, int(first[0]), value, start / scene.fps) or note
+    def _label(self, place: Place, name: str) -> Any:
+        """One of the arrays under `arms/`. A redrawn episode has its own."""
+        if self._is_redrawn(place):
+            return self.read(f"interventional/arms/{name}")[place]
+        return self.read(f"arms/{name}")[place[0]]
+
+    def _active(self, place: Place) -> Flags:
+        """The frames in which the arm acts. A control sets nothing, and has only its start."""
+        active = np.zeros(self.experiment.scene.frames, bool)
+        if place and (start := self._label(place, "start")) >= 0:
+            active |= self._label(place, "active").any(axis=1)
+            active[start] = True
+        return active
+
+    def _marks(self, place: Place) -> list[tuple[NDArray[np.int64], Flags]]:
+        """For each target that is set, its bodies and the frames in which to outline them."""
+        scene, acting = self.experiment.scene, self._label(place, "active").T if place else ()
+        lingering = np.ones(max(round(MARK_SECONDS * scene.fps), 1))
+        return [
+            (np.array(bodies_under(target.name, scene), np.int64), np.convolve(frames, lingering)[: scene.frames] > 0)
+            for target, frames in zip(self.experiment.targets, acting, strict=False)
+            if frames.any()
+        ]
+
+    def _note(self, place: Place) -> str:
+        """Why a rollout is invalid, or else when the arm began, with the value if it sets just one."""
+        kind, fps = KINDS[len(place)], self.experiment.scene.fps
         if failure := int(self.read(f"{kind}/failure")[place]):
-            frame = int(self.read(f"{kind}/failed_from")[place])
-            note = f"invalid from {frame / scene.fps:.2f} s: {Failure(failure).name.lower().replace('_', ' ')}"
-        meaning = _MEANINGS[experiment.resample if kind == "interventional" else kind]
-        return _Panel(images["rgb"], (kind, meaning), active, note)
+            seconds = self.read(f"{kind}/failed_from")[place] / fps
+            return f"invalid from {seconds:.2f} s: {Failure(failure).name.lower().replace('_', ' ')}"
+        if not place:
+            return ""
+        if (start := self._label(place, "start")) < 0:
+            return "never fired"
+        if len(fired := np.flatnonzero(self._label(place, "interventions/target") >= 0)) == 1:
+            intervention = self.experiment.arms[place[0]].interventions[fired[0]]
+            if (target := intervention.target) and intervention.hard:
+                value = self._label(place, "interventions/value")[fired[0], : max(target.width, 1)]
+                numbers, seconds = (
+                    ", ".join(f"{each:.3g}" for each in value),
+                    self._label(place, "interventions/start")[fired[0]] / fps,
+                )
+                return f"{target.text} = {f'({numbers})' if target.width else numbers} at {seconds:.2f} s"
+        return f"at {start / fps:.2f} s"
+
+
+def file_name(scene: Scene, suffix: str) -> Path:
+    """A stored scene's name is anyone's text, so it must not choose a folder."""
+    return Path((scene.name[:100] if scene.name.isidentifier() else "butfor") + suffix)
 
 
 def bodies_under(target: str, scene: Scene) -> list[int]:
@@ -108,61 +150,10 @@ def bodies_under(target: str, scene: Scene) -> list[int]:
     return []
 
 
-def _with_value(experiment: Experiment, arm: int, place: int, value: NDArray[Any], seconds: float) -> str:
-    """What one hard intervention first set."""
-    intervention = experiment.arms[arm].interventions[place]
-    if not (intervention.target and intervention.hard):
-        return ""
-    numbers = ", ".join(f"{number:.3g}" for number in value[: max(intervention.target.width, 1)])
-    return f"{intervention.target.text} = {f'({numbers})' if intervention.target.width else numbers} at {seconds:.2f} s"
-
-
-def _outline(rgb: Video, mask: NDArray[Any], bodies: list[int], active: Flags, fps: float) -> None:
-    """A body that is gone is outlined where it last stood."""
-    marked = np.convolve(active, np.ones(max(round(MARK_SECONDS * fps), 1)))[: len(active)] > 0
-    inside = np.isin(mask, np.add(bodies, 1))
-    for frame in np.flatnonzero(marked):
-        if inside[frame].any():
-            top, bottom, left, right = (
-                np.flatnonzero(inside[frame].any(axis=axis))[end] for axis in (1, 0) for end in (0, -1)
-            )
-            box = slice(max(top - 5, 0), bottom + 6), slice(max(left - 5, 0), right + 6)
-            distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(~inside[frame][box]), 0.7)
-            weight = np.clip(1.5 - np.abs(distance - 2.5), 0, 1)[..., None]
-            rgb[frame][box] = rgb[frame][box] * (1 - weight) + weight * ACCENT + 0.5
-
-
-def _compose(panels: list[_Panel], title: str, fps: float) -> Video:
-    image, drawing, fonts = (import_extra(f"PIL.{name}", "video") for name in ("Image", "ImageDraw", "ImageFont"))
-    count, height, width = panels[0].rgb.shape[:3]
-    top, large, small = _TITLE + _CAPTION, fonts.load_default(16), fonts.load_default(13)
-    page = image.new("RGB", (_GAP + len(panels) * (width + _GAP), top + height + 2 * _GAP + _LINE), PAPER)
-    pen, lefts = drawing.Draw(page), range(_GAP, page.width - _GAP, width + _GAP)
-
-    def write(left: float, baseline: int, room: float, text: str, font: Any, color: tuple[int, int, int]) -> float:
-        shown = " ".join(text[:300].split())
-        while shown and font.getlength(shown) > room:
-            shown = f"{shown[:-4]}..." if len(shown) > 4 else ""
-        pen.text((left, baseline), shown, color, font, anchor="ls")
-        return float(font.getlength(shown))
-
-    write(_GAP, _TITLE - 8, page.width - 70, title, large, INK)
-    track = slice(top + height + 4, top + height + 10)
-    moments = np.arange(width) * count // width
-    for left, panel in zip(lefts, panels, strict=True):
-        used = write(left, top - 6, width, panel.caption[0], small, INK) + 8
-        write(left + used, top - 6, width - used, panel.caption[1], small, FAINT)
-        write(left, page.height - 6, width, panel.note, small, ACCENT)
-    video = np.repeat(np.asarray(page)[None], count, axis=0)
-    for left, panel in zip(lefts, panels, strict=True):
-        video[:, top : top + height, left : left + width] = panel.rgb
-        on = ndimage.maximum_filter1d(panel.active[moments], 3)
-        video[:, track, left : left + width] = np.where(on[:, None], ACCENT, TRACK)
-    for frame, picture in enumerate(video):
-        for left in lefts:
-            head = left + min(frame * width // count, max(width - 3, 0))
-            picture[track.start - 2 : track.stop + 2, head : head + 3] = INK
-        clock = image.new("RGB", (min(56, page.width), _TITLE), PAPER)
-        drawing.Draw(clock).text((clock.width - _GAP, _TITLE - 8), f"{frame / fps:.2f} s", FAINT, small, anchor="rs")
-        picture[:_TITLE, -clock.width :] = clock
-    return video
+def _outline(rgb: Video, inside: Flags) -> None:
+    """Draw a soft line around what is `inside`, in one frame."""
+    rows, columns = np.nonzero(inside)
+    box = slice(max(rows.min() - 5, 0), rows.max() + 6), slice(max(columns.min() - 5, 0), columns.max() + 6)
+    distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(~inside[box]), 0.7)
+    weight = np.clip(1.5 - np.abs(distance - 2.5), 0, 1)[..., None]
+    rgb[box] = rgb[box] * (1 - weight) + weight * ACCENT + 0.5

@@ -1,0 +1,41 @@
+"""The causal graph as a picture, laid out by Graphviz."""
+
+from butfor.errors import import_extra
+from butfor.model.graph import Graph
+
+MOST_EDGES = 400
+"""Beyond this, the picture is unreadable and slow to lay out."""
+
+_FILLS = {"body": "#dbe7f6", "joint": "#dbe7f6", "force": "#fdeccd", "outcome": "#d9efdf"}
+
+
+def diagram(graph: Graph, targets: set[str]) -> bytes | None:
+    """An SVG without contact edges, which would join all bodies. A constant property is drawn only if it is a target."""
+    shown = {node.name: node for node in graph.nodes if not node.constant or node.name in targets}
+    edges = [
+        edge
+        for edge in graph.edges
+        if edge.source in shown and edge.target in shown and edge.kind != "contact"
+        if edge.kind == "equation" or edge.source != edge.target
+    ]
+    if len(edges) > MOST_EDGES:
+        return None
+    picture = import_extra("pygraphviz", "report").AGraph(strict=False, directed=True)
+    picture.graph_attr.update(rankdir="LR", nodesep=0.14, ranksep=0.4, bgcolor="transparent")
+    picture.node_attr.update(shape="box", fontname="Helvetica", fontsize=11, height=0.28, width=0.4, margin="0.1,0.03")
+    picture.edge_attr.update(color="#69707c", arrowsize=0.6, fontname="Helvetica", fontsize=9, fontcolor="#69707c")
+    joined = targets | {name for edge in edges for name in (edge.source, edge.target)}
+    for node in shown.values():
+        if node.name in joined or node.kind != "body":
+            picture.add_node(
+                node.name,
+                style="filled" + ",rounded" * (node.kind not in ("body", "joint")) + ",dashed" * node.hidden,
+                fillcolor=_FILLS.get(node.kind, "white"),
+                color="#e2007a" if node.name in targets else "#69707c",
+                penwidth=1.8 if node.name in targets else 0.8,
+            )
+    for edge in edges:
+        lagged = edge.kind == "equation" and edge.lag
+        picture.add_edge(edge.source, edge.target, **({"label": "lag 1"} if lagged else {}))
+    svg: bytes = picture.draw(format="svg", prog="dot")
+    return svg
