@@ -16,8 +16,12 @@ from .evaluation.effects.estimation import effects as effects
 from .evaluation.effects.results import Effects as Effects
 from .evaluation.previews import preview as preview
 from .evaluation.report.page import report as report
+from .jobs.asking import whatif as whatif
+from .jobs.estimating import estimate as estimate
 from .jobs.generation import generate as generate
 from .jobs.rendering import add_pixels as add_pixels
+from .jobs.slurm import submit as submit
+from .jobs.verifying import verify as verify
 from .model.authoring import scene as scene
 from .model.bodies import Body as Body
 from .model.distributions import Bernoulli as Bernoulli

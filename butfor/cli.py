@@ -1,6 +1,8 @@
 """The `butfor` command. Each module of `butfor.commands` but `options` is one subcommand, a function of its name."""
 
+import os
 import pkgutil
+import threading
 from importlib import import_module
 from typing import Any
 
@@ -14,13 +16,17 @@ class Commands(click.Group):
     """Turns butfor's errors into one message and an exit status: 2 for bad input, 1 for a failed run."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        again = "again without --overwrite" if "--overwrite" in ctx.args else "again"
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
-            click.echo("\nInterrupted. Finished work is kept; run the same command again to resume.", err=True)
+            click.echo(f"\nInterrupted. Finished work is kept; run the same command {again} to resume.", err=True)
+            # Python would wait for a thread that is compiling.
+            if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+                os._exit(130)
             ctx.exit(130)
 
 
