@@ -16,6 +16,9 @@ from .evaluation.effects.estimation import effects as effects
 from .evaluation.effects.results import Effects as Effects
 from .evaluation.previews import preview as preview
 from .evaluation.report.page import report as report
+from .evaluation.scores.results import Scores as Scores
+from .evaluation.scores.reversals import export_reversals as export_reversals
+from .evaluation.scores.scoring import score as score
 from .jobs.asking import whatif as whatif
 from .jobs.estimating import estimate as estimate
 from .jobs.generation import generate as generate

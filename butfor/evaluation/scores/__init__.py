@@ -1,0 +1,1 @@
+"""Scores a model's predictions against what the simulator knows."""

@@ -1,0 +1,73 @@
+"""Scores predictions of what would have happened in each episode."""
+
+from collections import Counter
+
+import numpy as np
+
+from butfor.errors import InputError
+from butfor.evaluation.scores.bootstrap import Key, Tally, mean_terms, unscored
+from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, outcomes_of
+from butfor.evaluation.scores.predictions import Batch, Groups, Predictions, some
+from butfor.evaluation.scores.results import MODEL, Scores
+from butfor.evaluation.scores.trajectories import COPY, FLOOR, POSITION, Trajectories
+from butfor.model.world import Floats
+
+KIND = "counterfactual"
+
+
+def score_counterfactuals(groups: Groups, predictions: Predictions, threshold: float, min_pixels: int) -> Scores:
+    manifest = groups.dataset.manifest
+    arms, recipe = len(manifest.arms), manifest.recipe
+    everything = outcomes_of(groups.dataset.experiment)
+    outcomes = [each for each in everything if each.is_predicted(predictions, KIND, (arms,))]
+    moving = predictions.has(POSITION, (arms, manifest.frames, len(manifest.bodies), 3))
+    notes = groups.notes + predictions.unused()
+    if not (outcomes or moving):
+        raise InputError(f"the predictions have neither {POSITION!r} nor an outcome, as '{KIND}/variables/NAME'")
+    if left := [each.label for each in everything if each not in outcomes] + ["positions"] * (not moving):
+        notes.append(f"not predicted: {some(left)}")
+    floor = recipe.resample == "future" and recipe.repeats > 0
+    trajectories = Trajectories(predictions, threshold, min_pixels, floor)
+    tally, counts = Tally(), Counter[str]()
+    for batch in groups.batches(predictions.row_bytes(POSITION) * (4 + recipe.repeats) if moving else 1):
+        terms = trajectories.terms(batch) if moving else {}
+        for outcome in outcomes:
+            terms |= _outcome_terms(outcome, predictions, batch, floor, counts)
+        tally.add(terms)
+        counts["counterfactuals are invalid, and not scored"] += int((~batch.truth(f"{KIND}/valid")).sum())
+        counts["arms never fired, and are scored as copies of the factual"] += int(
+            (batch.truth("arms/start") < 0).sum()
+        )
+    counts["bodies move by too few pixels, and count as neither affected nor unaffected"] = trajectories.unseen
+    scores = tally.means(manifest.arms)
+    notes += [f"{count:,} {what}" for what, count in counts.items() if count]
+    notes += unscored((metric for metric, _ in tally.sums), scores)
+    if not floor:
+        notes.append("the noise floor needs repeats under --resample future")
+    elif recipe.repeats < 10:
+        excess = (1 + 1 / recipe.repeats) ** 0.5 - 1
+        notes.append(f"with --repeats {recipe.repeats}, the noise floor's errors are about {excess:.0%} too high")
+    settings = {"groups": len(groups.ids), "threshold": threshold, "min_pixels": min_pixels}
+    return Scores(KIND, settings, tuple(scores), tuple(notes))
+
+
+def _outcome_terms(
+    outcome: Outcome, predictions: Predictions, batch: Batch, floor: bool, counts: Counter[str]
+) -> dict[Key, Floats]:
+    true, factual = outcome.truth(batch, KIND), outcome.truth(batch, "observational")[:, None]
+    defined = ~np.isnan(true)
+    undefined = ~defined & batch.truth(f"{KIND}/valid")
+    counts[f"counterfactuals leave {outcome.label} undefined, which is not scored"] += int(undefined.sum())
+    guesses = {MODEL: outcome.predicted(predictions, batch, KIND, defined, ("arm",))[..., 0], COPY: factual}
+    if floor:
+        guesses[FLOOR] = mean_of_defined(outcome.truth(batch, "interventional"))
+    terms: dict[Key, Floats] = {}
+    for by, guess in guesses.items():
+        counted = defined & ~np.isnan(guess)
+        if outcome.measure.logical:
+            right = 0.5 + 0.5 * np.sign(guess - 0.5) * (2 * true - 1)
+            terms[f"accuracy({outcome.label})", by] = mean_terms(right, counted)
+            terms[f"accuracy_where_changed({outcome.label})", by] = mean_terms(right, counted & (true == 1 - factual))
+        else:
+            terms[f"error({outcome.label})", by] = mean_terms(np.abs(guess - true), counted)
+    return terms
