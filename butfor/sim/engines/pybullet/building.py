@@ -12,7 +12,7 @@ from butfor.sim.engines.pybullet import edits, gears, shapes, tables
 from butfor.sim.engines.pybullet.bounces import SLOWEST_BOUNCE
 from butfor.sim.engines.pybullet.layout import Layout
 from butfor.sim.engines.pybullet.native import Command, give_back, take_client
-from butfor.sim.engines.pybullet.units import ORIGIN, Segment, create_unit, set_filter, set_surface
+from butfor.sim.engines.pybullet.units import ORIGIN, Segment, create_unit, set_filter, set_surface, state_reply
 
 WITHOUT_SOFT_BODIES = 2
 STARTS_PER_RESET = 32
@@ -38,10 +38,12 @@ class Stage:
         self.address: int = work.ctypes.data
         work["client"] = self.client = take_client()
         weakref.finalize(self, give_back, self.client)
+        for name, address in zip(tables.STATE_REPLY, state_reply(self.client), strict=True):
+            work[name] = address
         self.bodies, self.joints = layout.bodies.copy(), layout.joints.copy()
         self.earlier_bodies, self.earlier_state = layout.bodies.copy(), state.copy()
         self.owners = np.zeros((layout.most_units, tables.MOST_LINKS + 1), np.int16)
-        self.numbers, self.answers, self.ones = np.zeros(256), np.zeros(4, np.int64), np.ones(128, np.int32)
+        self.numbers, self.answers, self.ones = np.zeros(256), np.zeros(2, np.int64), np.ones(128, np.int32)
         for name in ("bodies", "joints", "earlier_bodies", "earlier_state", "owners", "numbers", "answers", "ones"):
             work[name] = getattr(self, name).ctypes.data
         self.parameters: dict[str, Floats] = {}

@@ -29,7 +29,8 @@ def external(name: str, signature: str) -> Any:
     return types.ExternalFunction(name, result(*arguments))
 
 
-submit = external("b3SubmitClientCommandAndWaitStatus", "p pp")
+submit = external("b3SubmitClientCommand", "i pp")
+"""A direct client runs a command at once, so there is nothing to wait for."""
 
 
 def _argument(value: Any) -> Any:
@@ -58,10 +59,14 @@ class Command:
         call(name, self.handle, *arguments)
         return self
 
+    def answer(self) -> ctypes.c_void_p:
+        """Run the command."""
+        status = call("b3SubmitClientCommandAndWaitStatus", self.client, self.handle, result=ctypes.c_void_p)
+        return ctypes.c_void_p(status)
+
     def submit(self, reader: str = "b3GetStatusType") -> int:
         """Run the command, and read one number from its answer."""
-        status = call("b3SubmitClientCommandAndWaitStatus", self.client, self.handle, result=ctypes.c_void_p)
-        return int(call(reader, ctypes.c_void_p(status)))
+        return int(call(reader, self.answer()))
 
 
 def take_client() -> int:

@@ -4,7 +4,6 @@ from butfor.compiled import routine
 from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.vectors import UNTURNED, ZERO, Quaternion, compose, inverse
 from butfor.sim.engines.pybullet.native import external, submit
-from butfor.sim.engines.pybullet.tables import numbers_at
 
 RATES = 128
 """Where velocities start in `work.numbers`, after the coordinates."""
@@ -19,7 +18,6 @@ set_rates = external("b3CreatePoseCommandSetQdots", "i pipp")
 state_command = external("b3RequestActualStateCommandInit", "p pi")
 with_link_poses = external("b3RequestActualStateCommandComputeForwardKinematics", "i pi")
 with_link_velocities = external("b3RequestActualStateCommandComputeLinkVelocity", "i pi")
-get_state = external("b3GetStatusActualState2", "i ppppppppppppp")
 
 
 @routine
@@ -73,18 +71,16 @@ def take(state: Record, axes: Quaternion, pose: Rows, motion: Rows) -> None:
 @routine
 def read(work: Record, leader: int, with_base: bool) -> None:
     """Fill in the state of a unit's bodies and joints."""
-    command, answers = state_command(work.client, work.bodies[leader].uid), work.answers
+    command = state_command(work.client, work.bodies[leader].uid)
     if not work.bodies[leader].rigid:
         with_link_poses(command, 1)
         with_link_velocities(command, 1)
-    status = submit(work.client, command)
-    get_state(status, 0, 0, 0, 0, 0, int(answers), int(answers + 1), 0, 0, 0, int(answers + 2), int(answers + 3))
-    coordinates, rates, member = numbers_at(answers[0]), numbers_at(answers[1]), leader
+    submit(work.client, command)
+    coordinates, rates, member = work.coordinates, work.rates, leader
     while member >= 0:
         body = work.bodies[member]
         if body.joint >= 0:
-            poses, motions = numbers_at(answers[2]), numbers_at(answers[3])
-            take(work.state[member], body.axes, poses + 7 * body.link, motions + 6 * body.link)
+            take(work.state[member], body.axes, work.link_poses + 7 * body.link, work.link_motions + 6 * body.link)
             joint, state = work.joints[body.joint], work.joint_state[body.joint]
             if joint.rotor >= 0:
                 state.angle, state.rate = coordinates[7 + joint.freedom], rates[6 + joint.freedom]

@@ -55,6 +55,9 @@ JOINT = Struct(
 """`pivot` and `twist` place the joint in its parent's frame; `arm` and `direction` are in its child's. A weld has no
 `rotor`. `freedom` counts the joints that move in one tree."""
 
+STATE_REPLY = ("coordinates", "rates", "link_poses", "link_motions")
+"""The parts of Bullet's answer about a unit's state."""
+
 WORK = Struct(
     {
         **dict.fromkeys(("client", "body_count", "joint_count", "rotors", "rotor_count"), "i8"),
@@ -76,6 +79,7 @@ WORK = Struct(
         "failure": ["u1"],
         "owners": ["i2"],
         "history": ["f8"],
+        **{name: ["f8"] for name in STATE_REPLY},
         "numbers": ["f8"],
         "answers": ["i8"],
         "ones": ["i4"],
@@ -84,7 +88,6 @@ WORK = Struct(
 """`owners` [uids, MOST_LINKS + 1] is the body behind each of Bullet's links. The last three are scratch for calls."""
 
 work_at = pointer_to(WORK)
-numbers_at = pointer_to("f8")
 loads_at = pointer_to(LOAD)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from butfor.model.world import Floats
-from butfor.sim.engines.pybullet.native import Command
+from butfor.sim.engines.pybullet.native import Command, call
 from butfor.sim.engines.pybullet.rest import SLEEP
 from butfor.sim.engines.pybullet.shapes import xyzw
 from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN
@@ -20,6 +20,9 @@ from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN
 JOINT_TYPES = {"hinge": 0, "slider": 1, "fixed": 4}
 GIVEN_INERTIA, SELF_COLLISION = 2, 8
 VELOCITY_CONTROL = 0
+
+MARK = 0.123456789
+"""A number to look for in a client's memory, whose layout is thus never assumed."""
 
 Numbers = Sequence[float]
 ORIGIN, UNTURNED = (0.0, 0.0, 0.0), (1.0, 0.0, 0.0, 0.0)
@@ -63,10 +66,9 @@ def _inertia_offset(client: int) -> int:
 
     Changing a rigid body's inertia afterwards would come one step late.
     """
-    mark = 0.123456789
     command = Command(client, "b3CreateMultiBodyCommandInit")
-    _add_link(command, Segment(mass=mark))
-    marked = _doubles(command, 0, 2048) == mark
+    _add_link(command, Segment(mass=MARK))
+    marked = _doubles(command, 0, 2048) == MARK
     return int(np.flatnonzero(marked[:-2] & marked[1:-1] & marked[2:])[0])
 
 
@@ -94,6 +96,21 @@ def create_unit(client: int, segments: Sequence[Segment], rigid: bool, self_coll
             command.set("b3JointControlSetMaximumForce", freedom, 0.0)
         command.submit()
     return uid
+
+
+@functools.cache
+def state_reply(client: int) -> tuple[int, ...]:
+    """The addresses at which Bullet writes the parts of `STATE_REPLY`. Finding them leaves a body in the world.
+
+    The client would copy the whole 30 kB for each body and step. The original lies between its command and that copy.
+    """
+    uid = create_unit(client, [Segment()], rigid=True)
+    Command(client, "b3CreatePoseCommandInit", uid).set("b3CreatePoseCommandSetBasePosition", MARK, 0.0, 0.0).submit()
+    command, copies = Command(client, "b3RequestActualStateCommandInit", uid), np.zeros((4, 1), np.int64)
+    call("b3GetStatusActualState2", command.answer(), *[None] * 5, *copies[:2], None, None, None, *copies[2:])
+    count = (int(copies[0, 0]) - (command.handle.value or 0)) // 8
+    shift = 8 * (count - np.flatnonzero(_doubles(command, 0, count) == MARK)[-1])
+    return tuple((copies[:, 0] - shift).tolist())
 
 
 def set_filter(client: int, uid: int, link: int, group: int, mask: int) -> None:
