@@ -12,6 +12,7 @@ from .datasets.splits import hold_out_variable as hold_out_variable
 from .datasets.splits import split as split
 from .errors import InputError as InputError
 from .errors import RunError as RunError
+from .evaluation.chains import chains as chains
 from .evaluation.effects.estimation import effects as effects
 from .evaluation.effects.results import Effects as Effects
 from .evaluation.previews import preview as preview
@@ -19,6 +20,8 @@ from .evaluation.report.page import report as report
 from .evaluation.scores.results import Scores as Scores
 from .evaluation.scores.reversals import export_reversals as export_reversals
 from .evaluation.scores.scoring import score as score
+from .evaluation.trust.labelling import label_trust as label_trust
+from .evaluation.trust.store import load_trust as load_trust
 from .jobs.asking import whatif as whatif
 from .jobs.estimating import estimate as estimate
 from .jobs.generation import generate as generate

@@ -1,0 +1,1 @@
+"""Labels that say how far each counterfactual can be trusted. They discard nothing."""
