@@ -8,13 +8,13 @@ demo: .venv/demo
 	$(BIN)/butfor generate push -n 1000 -o data/push
 
 test: .venv/test
-	$(BIN)/pytest -q -n auto --dist loadfile --ignore tests/cluster --ignore tests/examples
+	$(BIN)/pytest -q -n auto --dist loadfile --ignore tests/cluster --ignore tests/examples --ignore tests/install
 
 test-cluster: .venv/test
 	$(BIN)/pytest -q tests/cluster
 
 test-examples: .venv/examples
-	$(BIN)/pytest -q tests/examples
+	$(BIN)/pytest -q tests/examples tests/install
 
 lint: .venv/test
 	$(BIN)/ruff check
