@@ -40,7 +40,8 @@ def braking(s: Any, policy: Callable[..., Any] | None = None) -> None:
     s.action = expert if policy is None else bf.call(policy, s.gap, s.speed, s.lamp)
 
     # The brake fades below 5 cm/s, so it holds the cart and never drives it backwards.
-    s.brake = bf.Force(s.cart, (-s.grip * np.clip(s.action, 0, 1) * np.clip(s.cart.velocity.x / 0.05, -1, 1), 0, 0))
+    slowing = s.grip * np.clip(s.action, 0, 1) * np.clip(s.cart.velocity.x / 0.05, -1, 1)
+    s.brake = bf.Force(s.cart, bf.hidden((-slowing, 0, 0)))
     s.bumps = bf.each_frame(bf.Normal(0, 0.03))
     s.drag = bf.Force(s.cart, -(0.03 + s.bumps) * s.cart.velocity)
     s.bulb = bf.Body(bf.Sphere(0.18), position=(1.4, 0.8, 0.8), color=(0.2 + 0.8 * s.lamp, 0.15, 0.15), fixed=True)
