@@ -1,5 +1,4 @@
-import json
-import time
+from functools import partial
 from typing import Any
 
 import click
@@ -10,8 +9,13 @@ from butfor.commands import options
 @click.command()
 @options.recipe
 @options.workers
+@options.part
+@click.option("--dask", metavar="ADDRESS", help="Build the shards on the Dask cluster with this scheduler.")
+@click.option(
+    "--dry-run", is_flag=True, help="Write nothing; estimate the whole dataset's time, memory and bytes here."
+)
 @options.as_json
-def generate(as_json: bool, **settings: Any) -> None:
+def generate(as_json: bool, dry_run: bool, part: str | None, dask: str | None, overwrite: bool, **recipe: Any) -> None:
     """Write a dataset, or finish one that was interrupted.
 
     SCENE is a built-in name, path/to/file.py:function, or a YAML recipe, which flags override. Without --do, the
@@ -21,14 +25,9 @@ def generate(as_json: bool, **settings: Any) -> None:
     Example:
       butfor generate push -n 1000 -o data/push --do 'effort=12' --do 'crate.mass=4@1.0'
     """
-    from butfor.jobs import generation
+    import butfor
 
-    began, failure = time.perf_counter(), None
-    try:
-        summary = generation.generate(**settings)
-    except generation.InvalidRollouts as error:
-        summary, failure = error.summary, error
-    click.echo(json.dumps(summary.as_json(), indent=1) if as_json else summary)
-    if failure:
-        raise failure
-    click.echo(f"done in {time.perf_counter() - began:.1f} s", err=True)
+    if dry_run:
+        options.show(butfor.estimate(**recipe), as_json)
+    else:
+        options.show_dataset(partial(butfor.generate, part=part, dask=dask, overwrite=overwrite, **recipe), as_json)

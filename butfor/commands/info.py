@@ -18,18 +18,22 @@ def info(folder: Path, as_json: bool) -> None:
       butfor info data/push
     """
     from butfor.datasets.manifest import read_manifest
-    from butfor.datasets.shards import finished_shards
+    from butfor.datasets.shards import survey
     from butfor.datasets.summary import summarise
 
     manifest = read_manifest(folder)
-    summary = summarise(folder, manifest, finished_shards(folder, manifest))
-    facts = summary.as_json()
+    found = survey(folder, manifest, range(manifest.shards))
+    summary, damaged = summarise(folder, manifest, found.finished), sorted(found.damaged | found.foreign)
     if as_json:
-        click.echo(json.dumps(facts, indent=1))
+        click.echo(
+            json.dumps({**summary.as_json(), "missing_shards": found.missing, "damaged_shards": damaged}, indent=1)
+        )
         return
     click.echo(summary)
     rows = {
-        "missing shards": _ranges(facts["missing_shards"]),
+        "finished shards": _ranges(found.finished if summary.missing else []),
+        "missing shards": _ranges(found.missing),
+        "damaged shards (see butfor verify)": _ranges(damaged),
         "options": [f"{name}={value}" for name, value in manifest.recipe.set.items()],
         "bodies": manifest.bodies,
         "variables": [name for name in manifest.variables if "." not in name and name not in manifest.outcomes],

@@ -1,5 +1,7 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the printing that `--json` switches."""
 
+import json
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -35,6 +37,10 @@ def stack(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 dataset = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 workers = click.option("--workers", type=int, help="CPUs to use.  [default: all that are allowed]")
+part = click.option("--part", metavar="I/N", help="Build only shards I, I+N, I+2N, ..., with I from 0.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the dataset that the folder holds.")
+scene_file = click.option("--scene", metavar="FILE.py[:NAME]", help="The scene's file, if it calls Python functions.")
+shard_size = click.option("--shard-size", type=int, metavar="GROUPS", help="[default: by the bytes in a group]")
 scene_options = click.option("--set", multiple=True, callback=_pairs, metavar="NAME=VALUE", help="A scene option.")
 arms = click.option(
     "--do", multiple=True, callback=_or_none, metavar="ARM", help="An arm: TARGET=VALUE[@START[:STOP]]. Repeatable."
@@ -53,9 +59,26 @@ recipe = stack(
     scene_options,
     click.option("--where", metavar="EXPRESSION", help="Keep only groups whose observational rollout satisfies this."),
     click.option("--engine", type=click.Choice(["mujoco", "pybullet"]), help="[default: mujoco]"),
-    click.option("--shard-size", type=int, metavar="GROUPS", help="[default: by the bytes in a group]"),
+    shard_size,
     click.option("--contacts/--no-contacts", default=None, help="Store contact events.  [default: contacts]"),
     click.option("--render", metavar="CHANNELS", help="Store pixels: any of rgb,depth,mask,flow.  [default: none]"),
     resolution,
-    click.option("--overwrite", is_flag=True, help="Replace the dataset that the folder holds."),
+    overwrite,
 )
+
+
+def show(result: Any, as_json: bool) -> None:
+    click.echo(json.dumps(result.as_json(), indent=1) if as_json else result)
+
+
+def show_dataset(write: Callable[[], Any], as_json: bool) -> None:
+    """Run a job that writes a dataset. Its summary is shown even if too many rollouts are invalid."""
+    from butfor.jobs.generation import InvalidRollouts
+
+    began = time.perf_counter()
+    try:
+        show(write(), as_json)
+    except InvalidRollouts as error:
+        show(error.summary, as_json)
+        raise
+    click.echo(f"done in {time.perf_counter() - began:.1f} s", err=True)

@@ -1,8 +1,8 @@
 """The meshes that a dataset's scene uses. Each is a file named by a digest of its numbers, so no path is stored."""
 
 import re
-import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,11 @@ from butfor.model.world import Triangles
 
 
 def write_meshes(folder: Path, meshes: Mapping[str, Triangles]) -> None:
+    """Write those that are missing or damaged."""
     for digest, mesh in meshes.items():
+        with suppress(RunError):
+            read_mesh(folder, digest)
+            continue
         (folder / ASSETS).mkdir(exist_ok=True)
         with replacing(folder / ASSETS / f"{digest}.npz") as temporary, temporary.open("wb") as file:
             np.savez(file, vertices=mesh.vertices, faces=mesh.faces)
@@ -29,6 +33,6 @@ def read_mesh(folder: Path, digest: str) -> Triangles:
             mesh = Triangles(stored["vertices"], stored["faces"])
         if mesh_digest(mesh) == digest:
             return mesh
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except Exception:  # A damaged archive fails in the zip reader or in NumPy's parser, in a dozen different ways.
         pass
     raise RunError(f"the mesh {path} is missing or damaged; run the command that generated the dataset again")

@@ -1,5 +1,6 @@
 """The files of a dataset's folder, and the one way in which any of them is written."""
 
+import errno
 import os
 import re
 import secrets
@@ -7,11 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from butfor.datasets.seals import seal
+
 MANIFEST = "manifest.json"
 ASSETS = "assets"
-SHARD = re.compile(r"shard-(\d{5})\.h5")
+LOGS = "logs"
+SHARD = re.compile(r"shard-([0-9]{5})\.h5")
+ASSET = re.compile(r"[0-9a-f]{32}\.npz")
+NOTE = re.compile(r"\.filter-[0-9a-f]{32}\.butfor-note")
+"""A filter's verdicts on a block of candidates, kept until the manifest has them."""
 TEMPORARY = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{16}\.butfor-tmp")
-_ASSET = re.compile(r"[0-9a-f]{32}\.npz")
 
 
 def shard_path(folder: Path, index: int) -> Path:
@@ -23,29 +29,53 @@ def shard_indices(folder: Path) -> set[int]:
     return {int(match[1]) for path in folder.iterdir() if (match := SHARD.fullmatch(path.name))}
 
 
-def own_files(folder: Path) -> list[Path]:
-    """The files that butfor wrote, with the manifest last, so that deleting them in order can be resumed."""
-    shards = [path for path in folder.iterdir() if SHARD.fullmatch(path.name) or TEMPORARY.fullmatch(path.name)]
-    assets = [path for path in (folder / ASSETS).glob("*") if _ASSET.fullmatch(path.name)]
-    return [*shards, *assets, *folder.glob(MANIFEST)]
+def manifest_stamp(folder: Path) -> tuple[int, ...] | None:
+    """Changes whenever the manifest is replaced. None if none can be seen."""
+    try:
+        status = (folder / MANIFEST).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A unique temporary name to write to. When the block succeeds, that file is synced and becomes `path`."""
+def replacing(path: Path, exclusive: bool = False) -> Iterator[Path]:
+    """A unique temporary name to write to. When the block succeeds, that file is synced and becomes `path`.
+
+    Shards and notes are sealed first. With `exclusive`, a `path` that exists stays, and `FileExistsError` is raised.
+    """
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(8)}.butfor-tmp")
     try:
         yield temporary
+        if SHARD.fullmatch(path.name) or NOTE.fullmatch(path.name):
+            seal(temporary)
         _sync(temporary)
-        temporary.replace(path)
+        if exclusive:
+            _claim(temporary, path)
+        else:
+            temporary.replace(path)
         _sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _claim(temporary: Path, path: Path) -> None:
+    try:
+        os.link(temporary, path)
+    except OSError as error:
+        # Mounted buckets have no hard links. There a run that loses the race stops before its next shard.
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+            raise
+        temporary.replace(path)
 
 
 def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        # Some network file systems cannot sync a folder.
+        if error.errno != errno.EINVAL:
+            raise
     finally:
         os.close(descriptor)

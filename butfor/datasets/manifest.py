@@ -29,20 +29,28 @@ FORMAT_VERSION = 1
 
 
 class Selection(BaseModel):
-    """Which candidates a dataset keeps. `kept` has one bit for each, packed and in base 64."""
+    """Which candidates a dataset keeps. `kept` has one bit for each, packed and in base 64.
+
+    They passed the recipe's filter, or were `chosen` one by one from another dataset.
+    """
 
     candidates: int
     acceptance: float
     kept: str
+    chosen: bool = False
 
     @classmethod
-    def of(cls, kept: Flags) -> "Selection":
+    def of(cls, kept: Flags, chosen: bool = False) -> "Selection":
         bits = base64.b64encode(np.packbits(kept).tobytes()).decode()
-        return cls(candidates=len(kept), acceptance=float(kept.mean()), kept=bits)
+        return cls(candidates=len(kept), acceptance=float(kept.mean()), kept=bits, chosen=chosen)
+
+    @property
+    def flags(self) -> Flags:
+        return np.unpackbits(np.frombuffer(base64.b64decode(self.kept), np.uint8), count=self.candidates).view(bool)
 
     @cached_property
     def ids(self) -> Indices:
-        return np.flatnonzero(np.unpackbits(np.frombuffer(base64.b64decode(self.kept), np.uint8)))
+        return np.flatnonzero(self.flags)
 
 
 class Manifest(BaseModel):
@@ -54,6 +62,7 @@ class Manifest(BaseModel):
     fingerprint: str
     recipe: Recipe
     selection: Selection | None = None
+    grown_from: tuple[int, ...] = ()
     frames: int
     fps: float
     bodies: tuple[str, ...]
@@ -84,6 +93,11 @@ class Manifest(BaseModel):
     def shards(self) -> int:
         return -(-self.groups // self.shard_size)
 
+    @property
+    def awaits_filter(self) -> bool:
+        """Whether the recipe's filter has yet to find some of the groups."""
+        return self.recipe.where is not None and (not self.selection or len(self.selection.ids) < self.groups)
+
     def group_ids(self, shard: int) -> Indices:
         start, stop = shard * self.shard_size, min((shard + 1) * self.shard_size, self.groups)
         return self.selection.ids[start:stop] if self.selection else np.arange(start, stop)
@@ -91,10 +105,21 @@ class Manifest(BaseModel):
     @cached_property
     def shard_description(self) -> bytes:
         """The manifest as each shard repeats it, without what changes when a dataset grows."""
-        return self.model_dump_json(exclude={"selection": True, "recipe": {"groups"}}).encode()
+        return self.model_dump_json(exclude={"selection": True, "grown_from": True, "recipe": {"groups"}}).encode()
+
+    def resized(self, groups: int) -> "Manifest":
+        """`grown_from` keeps the earlier sizes, since each can have left a shard that is now too short."""
+        recipe = self.recipe.model_copy(update={"groups": groups})
+        earlier = (*self.grown_from, self.groups) if groups > self.groups else self.grown_from
+        resized = self.model_copy(update={"recipe": recipe, "grown_from": earlier})
+        require_within(resized.shards, LIMITS.shards, "shards (raise the shard size)")
+        return resized
 
     def read_scene(self, folder: Path) -> Scene:
         return scene_from_json(self.scene, partial(read_mesh, folder))
+
+    def read_experiment(self, folder: Path) -> Experiment:
+        return experiment_of(self.recipe, self.read_scene(folder))
 
 
 def experiment_of(recipe: Recipe, scene: Scene) -> Experiment:
@@ -102,18 +127,23 @@ def experiment_of(recipe: Recipe, scene: Scene) -> Experiment:
     return Experiment(scene, arms, recipe.seed, recipe.repeats, recipe.resample, recipe.engine, recipe.contacts)
 
 
-def identity(recipe: Recipe, experiment: Experiment) -> dict[str, Any]:
+def identity(recipe: Recipe, experiment: Experiment, selection: Selection | None = None) -> dict[str, Any]:
     """What two runs must agree on to write into one folder, however each spelt it. Pixels can be added later."""
     scene = scene_to_json(experiment.scene)
     return {
         **recipe.model_dump(mode="json", exclude={"groups", "set", "render", "resolution"}, exclude_defaults=True),
         "scene": {key: value for key, value in scene.items() if key not in ("description", "default_arms", "options")},
         "do": [[arm.text, arm.family] for arm in experiment.arms],
+        **({"chosen": selection.kept} if selection and selection.chosen else {}),
     }
 
 
-def fingerprint(recipe: Recipe, experiment: Experiment) -> str:
-    return hashlib.sha256(json.dumps(identity(recipe, experiment), sort_keys=True).encode()).hexdigest()[:32]
+def fingerprint(recipe: Recipe, experiment: Experiment, selection: Selection | None = None) -> str:
+    return _digest(identity(recipe, experiment, selection))
+
+
+def _digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def describe(
@@ -123,7 +153,7 @@ def describe(
     scene = experiment.scene
     units = {each.name: each.spec.unit for each in scene.equations if each.spec and each.spec.unit}
     manifest = Manifest(
-        fingerprint=fingerprint(recipe, experiment),
+        fingerprint=fingerprint(recipe, experiment, selection),
         recipe=recipe,
         selection=selection,
         frames=scene.frames,
@@ -143,14 +173,15 @@ def describe(
         graph=asdict(graph_of(scene)),
         scene=scene_to_json(scene),
     )
-    require_within(manifest.shards, LIMITS.shards, "shards (raise the shard size)")
-    return manifest
+    return manifest.resized(recipe.groups)
 
 
-def write_manifest(folder: Path, manifest: Manifest, scene: Scene) -> None:
+def write_manifest(folder: Path, manifest: Manifest, scene: Scene, exclusive: bool = False) -> None:
+    """With `exclusive`, raises `FileExistsError` if the folder has a manifest. `checksum` covers the other keys."""
     write_meshes(folder, scene.meshes)
-    with replacing(folder / MANIFEST) as temporary:
-        temporary.write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+    data = json.loads(manifest.model_dump_json())
+    with replacing(folder / MANIFEST, exclusive) as temporary:
+        temporary.write_text(json.dumps({**data, "checksum": _digest(data)}, indent=1), encoding="utf-8")
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -162,11 +193,20 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} has format version {data['format_version']}, and this butfor reads up to {FORMAT_VERSION}; "
                 "upgrade butfor"
             )
+        if data.pop("checksum") != _digest(data):
+            raise _damaged(path)
         manifest = Manifest.model_validate(data)
     except OSError as error:
         raise InputError(f"{folder} is not a dataset: {MANIFEST}: {error.strerror}") from None
     except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError, RecursionError):
-        raise RunError(f"{path} is damaged, or butfor did not write it") from None
+        raise _damaged(path) from None
     if manifest.recipe.shard_size is None or manifest.recipe.do is None:
-        raise RunError(f"{path} is damaged: its recipe lacks the arms or the shard size")
+        raise _damaged(path)
     return manifest
+
+
+def _damaged(path: Path) -> RunError:
+    return RunError(
+        f"{path} is damaged or edited, or butfor did not write it; "
+        "the command that made the dataset restores it, and keeps the shards"
+    )

@@ -32,7 +32,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Summary:
-    """Covers the `shards` that were looked at, which hold `groups` and take `size` bytes."""
+    """Covers the `shards` that were looked at, perhaps one `part`'s, which hold `groups` and take `size` bytes."""
 
     folder: Path
     manifest: Manifest
@@ -40,6 +40,7 @@ class Summary:
     groups: int
     size: int
     tallies: list[Tally]
+    part: str | None = None
 
     def __str__(self) -> str:
         manifest, recipe = self.manifest, self.manifest.recipe
@@ -59,13 +60,17 @@ class Summary:
             lines.append(f"{tally.share:>9.2%} {tally.idle:>12,}  {tally.name}{f'  ({reasons})' if reasons else ''}")
         return "\n".join(lines)
 
+    @property
+    def missing(self) -> list[int]:
+        return sorted(set(range(self.manifest.shards)) - set(self.shards))
+
     def as_json(self) -> dict[str, Any]:
         return {
             "folder": str(self.folder),
             **self.manifest.model_dump(mode="json", exclude={"scene": True, "graph": True, "selection": {"kept"}}),
             "finished_groups": self.groups,
             "finished_shards": len(self.shards),
-            "missing_shards": sorted(set(range(self.manifest.shards)) - set(self.shards)),
+            **({"part": self.part} if self.part else {"missing_shards": self.missing}),
             "bytes": self.size,
             "tallies": [asdict(tally) for tally in self.tallies],
         }
@@ -86,7 +91,12 @@ class Summary:
         manifest, recipe = self.manifest, self.manifest.recipe
         if recipe.render:
             yield f"pixels: {recipe.pixels_text}"
-        if manifest.selection:
+        if self.part:
+            idle = ", which has no shard; a smaller --shard-size would give every part some" * (not self.shards)
+            yield f"these are the figures of part {self.part}{idle}"
+        if manifest.selection and manifest.selection.chosen:
+            yield "the groups were chosen from another dataset, and keep its group_id"
+        elif manifest.selection:
             chosen = f" where {recipe.where}" if recipe.where else ""
             yield f"kept {manifest.selection.acceptance:.2%} of {manifest.selection.candidates:,} candidates{chosen}"
         if not (manifest.arms and recipe.repeats):
@@ -100,7 +110,7 @@ class Summary:
             yield f"{repeats}: the scene has no per-frame noise, so they equal the counterfactual"
 
 
-def summarise(folder: Path, manifest: Manifest, shards: Iterable[int]) -> Summary:
+def summarise(folder: Path, manifest: Manifest, shards: Iterable[int], part: str | None = None) -> Summary:
     counts = np.zeros((1 + len(manifest.arms), len(Failure)), int)
     idle, groups, indices = np.zeros(len(counts), int), 0, list(shards)
     for index in indices:
@@ -119,4 +129,4 @@ def summarise(folder: Path, manifest: Manifest, shards: Iterable[int]) -> Summar
         for name, row, never in zip(("observation", *manifest.arms), counts, idle, strict=True)
     ]
     size = sum(shard_path(folder, index).stat().st_size for index in indices)
-    return Summary(folder, manifest, indices, groups, size, tallies)
+    return Summary(folder, manifest, indices, groups, size, tallies, part)

@@ -2,14 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
-from butfor.datasets.shards import finished_shards
+from butfor.datasets.deleting import tidy
+from butfor.datasets.manifest import Manifest
 from butfor.datasets.summary import Summary, summarise
-from butfor.errors import InputError, RunError
+from butfor.errors import RunError
+from butfor.jobs.dask import build_on_dask, connection
 from butfor.jobs.local import build_locally
+from butfor.jobs.parts import WHOLE, Part, read_part
 from butfor.jobs.planning import plan
 from butfor.jobs.request import Source, make_request
+from butfor.jobs.resuming import outstanding, require_current
 from butfor.jobs.workers import Workers, allowed_cpus
 
 
@@ -31,6 +37,8 @@ def generate(
     repeats: int | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    part: str | tuple[int, int] | None = None,
+    dask: Any = None,
     overwrite: bool = False,
     progress: bool = True,
     **settings: Any,
@@ -40,16 +48,38 @@ def generate(
     `scene` is a built-in name, "file.py:function", a recipe file or a scene function. The keywords, with `resample`,
     `engine`, `where`, `contacts`, `shard_size`, `render` and `resolution`, are a recipe's keys. Raises `InputError`
     before writing anything, and `RunError` if the work fails or over 1% of an arm's rollouts are invalid.
+
+    `part`, as "I/N", builds only every Nth shard. `dask` is a scheduler's address, a cluster or a client to build on.
     """
     settings |= {"groups": groups, "seed": seed, "do": do, "repeats": repeats, "set": set}
     request = make_request(scene, settings | {"output": output, "workers": workers})
-    if (folder := request.output) is None:
-        raise InputError("no folder is named for the dataset; give one with -o DIR")
-    with Workers(request.experiment, request.workers or allowed_cpus()) as pool:
-        manifest = plan(folder, request.recipe, pool, overwrite, progress)
-        finished = frozenset(finished_shards(folder, manifest))
-        build_locally(folder, manifest, [i for i in range(manifest.shards) if i not in finished], pool, progress)
-    summary = summarise(folder, manifest, range(manifest.shards))
+    folder, share = request.folder, read_part(part, overwrite)
+    with (
+        nullcontext() if dask is None else connection(dask) as client,
+        Workers(request.experiment, request.workers or allowed_cpus()) as pool,
+    ):
+        manifest = plan(folder, request.recipe, pool, overwrite, progress, share)
+        return complete(folder, manifest, pool, share, progress, client)
+
+
+def complete(
+    folder: Path, manifest: Manifest, workers: Workers, part: Part, progress: bool, client: Any = None
+) -> Summary:
+    """Build what a part still lacks, here or through a Dask `client`."""
+    shards = outstanding(folder, manifest, part.shards(manifest.shards))
+    if client is None:
+        build_locally(folder, manifest, shards, workers, progress)
+    else:
+        build_on_dask(client, folder, manifest, shards, workers.experiment, progress)
+    return conclude(folder, manifest, part)
+
+
+def conclude(folder: Path, manifest: Manifest, part: Part = WHOLE, shards: Sequence[int] | None = None) -> Summary:
+    """Tidy up after a part's shards, or these, which are finished. Raises `InvalidRollouts` if they call for it."""
+    shards = part.shards(manifest.shards) if shards is None else shards
+    require_current(folder, manifest)
+    summary = summarise(folder, manifest, shards, None if len(shards) == manifest.shards else str(part))
+    tidy(folder, frozenset(shards))
     if complaint := summary.complaint():
         raise InvalidRollouts(complaint, summary)
     return summary

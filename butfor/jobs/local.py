@@ -1,19 +1,32 @@
 """Builds shards on this machine."""
 
 import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from tqdm import tqdm
 
 from butfor.datasets.manifest import Manifest
-from butfor.jobs.shard import batch_size, build_shard
+from butfor.jobs.resuming import finish_shard
+from butfor.jobs.shard import batch_size
 from butfor.jobs.workers import Workers
 
 
-def build_locally(folder: Path, manifest: Manifest, shards: list[int], workers: Workers, progress: bool) -> None:
+def open_shards(manifest: Manifest, workers: Workers) -> int:
     """Several shards are open at once, so that no worker waits while one is being closed."""
     batches = -(-manifest.shard_size // batch_size(workers.experiment, manifest.groups, workers.count))
+    return 1 + -(-workers.count // batches)
+
+
+def build_locally(
+    folder: Path,
+    manifest: Manifest,
+    shards: Sequence[int],
+    workers: Workers,
+    progress: bool,
+    build: Callable[[Path, Manifest, int, Workers, Callable[[int], None]], None] = finish_shard,
+) -> None:
     groups = sum(len(manifest.group_ids(index)) for index in shards)
     lock = threading.Lock()
 
@@ -23,12 +36,12 @@ def build_locally(folder: Path, manifest: Manifest, shards: list[int], workers: 
 
     with (
         tqdm(total=groups, unit=" groups", disable=not progress, leave=False, delay=0.5, smoothing=0) as bar,
-        ThreadPoolExecutor(1 + -(-workers.count // batches)) as writers,
+        ThreadPoolExecutor(open_shards(manifest, workers)) as writers,
     ):
         try:
-            builds = [writers.submit(build_shard, folder, manifest, index, workers, advance) for index in shards]
-            for build in as_completed(builds):
-                build.result()
+            builds = [writers.submit(build, folder, manifest, index, workers, advance) for index in shards]
+            for each in as_completed(builds):
+                each.result()
         except BaseException:
             writers.shutdown(wait=False, cancel_futures=True)
             workers.stop()

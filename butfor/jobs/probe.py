@@ -45,19 +45,24 @@ def probe(simulator: Simulator) -> str:
 
 
 def require_reproduction(simulator: Simulator, manifest: Manifest) -> None:
-    here, engine = versions(simulator.experiment), manifest.recipe.engine
-    if here[engine] == manifest.versions.get(engine) and probe(simulator) == manifest.probe:
-        return
+    experiment, engine = simulator.experiment, manifest.recipe.engine
+    if versions(experiment)[engine] != manifest.versions.get(engine) or probe(simulator) != manifest.probe:
+        raise RunError(
+            f"{platform.node()} does not reproduce the dataset's probe rollout, so it will write nothing: "
+            f"{differences(experiment, manifest)}; run where the dataset was begun, or generate it afresh"
+        )
+
+
+def differences(experiment: Experiment, manifest: Manifest) -> str:
+    """Why this machine may not reproduce a dataset."""
     differing = [
-        f"{key} {value} against its {manifest.versions.get(key)}"
-        for key, value in here.items()
+        f"{key} {value} against the dataset's {manifest.versions.get(key)}"
+        for key, value in versions(experiment).items()
         if value != manifest.versions.get(key)
     ]
-    cause = f"it has {', '.join(differing)}" if differing else "its CPU, or a function that the scene calls, differs"
-    raise RunError(
-        f"this machine does not reproduce the dataset's probe rollout, so it will write nothing: {cause}; "
-        "run where the dataset was begun, or generate it afresh"
-    )
+    if differing:
+        return f"this machine has {', '.join(differing)}"
+    return "the versions agree, so the CPU or a function that the scene calls may differ"
 
 
 def require_runnable(simulator: Simulator) -> None:

@@ -32,6 +32,12 @@ class Request:
     output: Path | None = None
     workers: int | None = None
 
+    @property
+    def folder(self) -> Path:
+        if self.output is None:
+            raise InputError("no folder is named for the dataset; give one with -o DIR")
+        return self.output
+
 
 def make_request(source: Source, given: Mapping[str, Any]) -> Request:
     """Settings that are `given`, and are not None, override those of a recipe file."""
@@ -52,14 +58,23 @@ def make_request(source: Source, given: Mapping[str, Any]) -> Request:
     arms = scene.default_arms if recipe.do is None else recipe.do
     recipe = recipe.model_copy(update={"do": arms, "set": scene.options | timing})
     experiment = experiment_of(recipe, scene)
+    require_small_groups(experiment)
+    if recipe.where is not None:
+        read_filter(recipe.where, scene)
+    workers = None if workers is None else require_count("workers", workers)
+    return Request(recipe, experiment, None if output is None else Path(output).expanduser(), workers)
+
+
+def require_count(name: str, given: object, least: int = 1) -> int:
+    if not (str(given).isdecimal() and int(str(given)) >= least):
+        raise InputError(f"{name} should be a whole number {'above zero' if least else 'from zero up'}, not {given!r}")
+    return int(str(given))
+
+
+def require_small_groups(experiment: Experiment) -> None:
     require_within(
         group_bytes(experiment), LIMITS.group_bytes, "bytes in one group (use fewer arms, repeats or frames)"
     )
-    if recipe.where is not None:
-        read_filter(recipe.where, scene)
-    if workers is not None and not (str(workers).isdecimal() and int(workers)):
-        raise InputError(f"workers should be a whole number above zero, not {workers!r}")
-    return Request(recipe, experiment, None if output is None else Path(output).expanduser(), workers and int(workers))
 
 
 def _build(source: SceneFunction | Scene, options: dict[str, Any]) -> Scene:

@@ -1,0 +1,36 @@
+from typing import Any
+
+import click
+
+from butfor.commands import options
+
+
+@click.command()
+@options.recipe
+@click.option("--partition", help="[default: the cluster's]")
+@click.option("--time", default="60", show_default=True, help="Each task's limit, in minutes or as [D-]H:MM:SS.")
+@click.option("--cpus", type=int, help="CPUs for each task.  [default: 1]")
+@click.option("--memory", "--mem", metavar="SIZE", help="Memory for each task, as in 4G.  [default: the cluster's]")
+@click.option("--tasks", type=int, default=256, show_default=True, help="The most tasks to share the shards between.")
+@click.option("--slurm", multiple=True, metavar="NAME[=VALUE]", help="Another option of sbatch. Repeatable.")
+@click.option("--wait", is_flag=True, help="Stay until the tasks end, and exit 1 if the dataset is not complete.")
+@options.as_json
+def submit(as_json: bool, wait: bool, slurm: tuple[str, ...], **settings: Any) -> None:
+    """Generate a dataset on a Slurm cluster.
+
+    Takes the recipe that generate takes. Tasks are requeued when they are preempted or run out of time, and log to
+    DIR/logs. Submitting again queues only the shards that are missing.
+
+    \b
+    Example:
+      butfor submit tower -n 1000000 -o /shared/tower --partition cpu --cpus 4 --memory 4G --slurm account=lab
+    """
+    import butfor
+
+    extra = {name: value if equals else True for name, equals, value in (text.partition("=") for text in slurm)}
+    submission = butfor.submit(slurm=extra, **settings)
+    if wait:
+        click.echo(submission, err=True)
+        options.show_dataset(submission.wait, as_json)
+    else:
+        options.show(submission, as_json)

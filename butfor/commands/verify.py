@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from butfor.commands import options
+
+
+@click.command()
+@options.dataset
+@click.option("--repair", is_flag=True, help="Rebuild the shards that fail.")
+@click.option("--sample", type=int, default=64, show_default=True, help="How many groups to simulate again.")
+@options.scene_file
+@options.workers
+@options.as_json
+def verify(as_json: bool, **settings: Any) -> None:
+    """Check a dataset, and name every shard that is missing or damaged.
+
+    Every group is checked for its checksums, its twins' shared past and the values that its arms set. A sample is
+    simulated again, and must come out as stored. Exits 1 unless every check passes.
+
+    \b
+    Example:
+      butfor verify data/push --repair
+    """
+    from butfor.jobs import verifying
+
+    try:
+        options.show(verifying.verify(**settings), as_json)
+    except verifying.Unverified as error:
+        options.show(error.verdict, as_json)
+        raise
