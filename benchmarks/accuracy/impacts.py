@@ -55,8 +55,7 @@ def head_on(engine: str) -> list[Reading]:
 def jointed_impact(engine: str) -> list[Reading]:
     """The same, against a ball on a slider or a hinge"""
     joints = Joint("slider", -1, 1, axis=(1, 0, 0)), Joint("hinge", -1, 1, anchor=(0, 0, 2))
-    bound = 0.08 if engine == "pybullet" else 0.03
-    return [Reading("ratio of speeds", max(_pairs(engine, [joint])[0] for joint in joints), bound)]
+    return [Reading("ratio of speeds", max(_pairs(engine, [joint])[0] for joint in joints), 0.03)]
 
 
 def _bounce(engine: str, cases: list[tuple[float, ...]]) -> tuple[np.ndarray, np.ndarray]:

@@ -31,9 +31,8 @@ def markdown(engines: Sequence[str]) -> str:
     lines = [_row("case", "error in", "bound", *engines), "|---" * (3 + len(engines)) + "|"]
     for case in CASES:
         for index, readings in enumerate(zip(*(case(engine) for engine in engines), strict=True)):
-            bounds = " / ".join(dict.fromkeys(f"{reading.bound:g}" for reading in readings))
             errors = (f"{reading.error:.2g}" for reading in readings)
-            lines.append(_row("" if index else case.__doc__, readings[0].quantity, bounds, *errors))
+            lines.append(_row("" if index else case.__doc__, readings[0].quantity, f"{readings[0].bound:g}", *errors))
     lines += [
         "",
         _row("spin, rad/s", *(f"energy lost on {engine}" for engine in engines)),
