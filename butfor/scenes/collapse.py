@@ -32,6 +32,8 @@ def collapse(s: Any, boxes: int = 3) -> None:
         s[f"box{i}"] = bf.Body(bf.Box(0.16, 0.16, 0.16), mass=mass, friction=0.3, position=place)
         s[f"drag{i}"] = bf.Force(s[f"box{i}"], bf.each_frame(bf.Normal(0, 0.05)) * s[f"box{i}"].velocity)
 
-    s.collapsed = bf.ever(s.top.position.z < HEIGHT)
+    # The middle of a top that leans on two legs can be as high as ever, so its tilt counts too.
+    tilted = bf.rotate(s.top.orientation, (0, 0, 1)).z < 0.95
+    s.collapsed = bf.ever(tilted | (s.top.position.z < HEIGHT))
     s.fallen = bf.final(sum(s[f"box{i}"].position.z < HEIGHT / 2 for i in range(boxes)))
     s.camera = bf.Camera(position=(0.6, -2.6, 1.3), look_at=(0.2, -0.2, 0.25))
