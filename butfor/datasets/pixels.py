@@ -39,7 +39,7 @@ def draw_group(
             raise InputError(f"no channel {name!r}; {suggest(str(name), CHANNELS + CALIBRATION)}")
     size, chosen = read_resolution(resolution), _rollouts(experiment, kind, arm, repeat)
     try:
-        times = np.arange(experiment.scene.frames)[frames if isinstance(frames, slice) else np.asarray(frames)]
+        times = np.arange(experiment.scene.frames)[list(frames) if isinstance(frames, Sequence) else frames]
     except (IndexError, TypeError):
         raise InputError(f"no frames {frames!r}; give whole numbers below {experiment.scene.frames}") from None
     rows = _looks_for(experiment, camera).rows(lambda name: read(f"{kind}/{name}")[chosen])

@@ -32,8 +32,8 @@ def mp4_bytes(frames: Video, fps: float, quality: int = 18, stills: bool = False
         options = {"qp": str(quality), "g": "1"} if stills else {"crf": str(quality)}
         options |= {"preset": "veryfast", "threads": "1"}
         stream = container.add_stream("libx264", rate=Fraction(fps).limit_denominator(1001), options=options)
-        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         codec.colorspace = codec.color_primaries = _BT709
         for frame in frames:
             even = np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
@@ -47,7 +47,7 @@ def gif_bytes(frames: Video, fps: float) -> bytes:
     """A looping GIF that plays in real time. All frames share one palette, so what stands still takes no room."""
     image = import_extra("PIL.Image", "video")
     step = int(np.ceil(fps / FASTEST_GIF))
-    ends = 10 * np.round(np.append(np.arange(0, len(frames), step), len(frames) - 1 + step) * 100 / fps)
+    ends = 10 * np.round(np.arange(0, len(frames) + step, step) * 100 / fps)
     sample = frames[:: -(-len(frames) // 8)].reshape(-1, 3).astype(np.uint32)
     colors, counts = np.unique(sample[:, 0] | sample[:, 1] << 8 | sample[:, 2] << 16, return_counts=True)
     # Weighting colours by less than their area leaves some for small bodies.

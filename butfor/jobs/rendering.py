@@ -6,21 +6,23 @@ dataset can be read throughout, and ends up as `generate --render` would have wr
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from butfor.datasets.clips import Film
+from butfor.datasets.deleting import tidy
 from butfor.datasets.manifest import Manifest, read_manifest, write_manifest
 from butfor.datasets.pixel_paths import is_pixel_path
 from butfor.datasets.reader import load
-from butfor.datasets.shards import DESCRIPTION, Shard
+from butfor.datasets.seals import is_sealed
+from butfor.datasets.shards import DESCRIPTION, Shard, ShardError
 from butfor.datasets.summary import Summary, summarise
 from butfor.datasets.writer import Batch, pack, write_shard
 from butfor.errors import InputError, RunError
 from butfor.jobs.drawing import drawn_from, pixel_batches
+from butfor.jobs.request import require_count
 from butfor.jobs.shard import batch_size
 from butfor.jobs.workers import Workers, allowed_cpus
 from butfor.model.recipe import make_recipe, read_channels
@@ -40,8 +42,7 @@ def add_pixels(
 
     They join the channels that it has, at the same resolution. With `overwrite`, they replace them.
     """
-    if workers is not None and workers < 1:
-        raise InputError(f"workers should be a whole number above zero, not {workers!r}")
+    count = allowed_cpus() if workers is None else require_count("workers", workers)
     dataset = load(folder)
     folder, current = dataset.folder, dataset.manifest
     if not (channels := read_channels(render)):
@@ -57,7 +58,7 @@ def add_pixels(
             write_manifest(folder, current := _with_pixels(current, (), None), dataset.scene)
         # Nothing is simulated, so the dataset's own engine need not be installed.
         with (
-            Workers(replace(dataset.experiment, engine="mujoco"), workers or allowed_cpus()) as pool,
+            Workers(replace(dataset.experiment, engine="mujoco"), count) as pool,
             tqdm(total=len(dataset), unit=" groups", disable=not progress, leave=False, delay=0.5) as bar,
         ):
             for index in range(current.shards):
@@ -65,6 +66,7 @@ def add_pixels(
         summary = summarise(folder, wanted, range(wanted.shards))
         _require_unchanged(folder, current, wanted)
         write_manifest(folder, wanted, dataset.scene)
+        tidy(folder, range(wanted.shards))
         return summary
     return summarise(folder, current, range(current.shards))
 
@@ -87,11 +89,13 @@ def _redraw(
             yield from pixel_batches(film, arrays, part.start, workers, progress)
         _require_unchanged(folder, current, wanted)
 
-    with closing(Shard(folder, current, index)) as shard:
+    with Shard(folder, current, index) as shard:
         with shard.guard():
             description = shard.dataset(DESCRIPTION)[:].tobytes()
         if description == wanted.shard_description:
             progress(groups)
+        elif not is_sealed(shard.path):
+            raise ShardError(shard.path, "has changed since it was written")
         else:
             kept = [shard.dataset(path) for path in shard.paths if not is_pixel_path(path)]
             write_shard(folder, wanted, index, batches(), kept)

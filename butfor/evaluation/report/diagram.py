@@ -10,7 +10,7 @@ _FILLS = {"body": "#dbe7f6", "joint": "#dbe7f6", "force": "#fdeccd", "outcome": 
 
 
 def diagram(graph: Graph, targets: set[str]) -> bytes | None:
-    """An SVG without contact edges, which would join all bodies. A constant property is drawn only if it is a target."""
+    """An SVG without contact edges, which would join all bodies. A constant property shows only if it is a target."""
     shown = {node.name: node for node in graph.nodes if not node.constant or node.name in targets}
     edges = [
         edge
