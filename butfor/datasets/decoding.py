@@ -1,4 +1,4 @@
-"""Reads parts of arrays from their raw chunks: the inverse of `chunks`, and several times as quick as HDF5's filters."""
+"""Reads parts of arrays from their raw chunks: the inverse of `chunks`, and quicker than HDF5's own filters."""
 
 import itertools
 import math

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from butfor.datasets.manifest import experiment_of, read_manifest
 from butfor.datasets.shards import Shard, finished_shards, is_event_column
-from butfor.errors import InputError, RunError, suggest
+from butfor.errors import InputError, RunError, require_whole, suggest
 from butfor.model.experiment import Experiment
 from butfor.model.recipe import DEFAULT_RESOLUTION
 from butfor.model.scene import Scene
@@ -23,7 +23,7 @@ OPEN_SHARDS = 32
 
 def load(folder: str | os.PathLike[str], *, partial: bool = False) -> "Dataset":
     """Open a dataset. With `partial`, one that lacks shards opens too, with only the groups that are there."""
-    return Dataset(Path(folder).expanduser(), partial)
+    return Dataset(Path(folder).expanduser().absolute(), partial)
 
 
 class Dataset:
@@ -97,7 +97,8 @@ class Dataset:
 
     def batches(self, paths: Iterable[str], size: int | None = None) -> Iterator[dict[str, NDArray[Any]]]:
         """These arrays in order, `size` groups or one shard at a time, for work whose memory must stay flat."""
-        names, size = list(paths), size or self.manifest.shard_size
+        names, size = list(paths), self.manifest.shard_size if size is None else size
+        require_whole(1, size=size)
         for start in range(0, len(self), size):
             yield {path: self.read(path, start, start + size) for path in names}
 

@@ -50,7 +50,7 @@ class Samples(ABC):
     def __init__(self, dataset: Source, **options: Unpack[Options]) -> None:
         for name in options.keys() - Options.__annotations__.keys():
             raise InputError(f"{type(self).__name__} has no option {name!r}; {suggest(name, Options.__annotations__)}")
-        self.dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
+        self.dataset = opened(dataset)
         self.hidden, self._options = options.get("hidden", False), options
         self.arms = _arm_numbers(self.dataset.manifest.arms, options.get("arms"))
         self.groups = self.skipped = 0
@@ -59,10 +59,10 @@ class Samples(ABC):
         if not len(self.dataset):
             raise InputError(f"{self.dataset.folder} has no finished shard yet")
 
-    def _prepare(self, fields: Mapping[str, Field], kinds: Sequence[str], units: Indices, repeats: int = 1) -> None:
-        """A group has `units` [U, rollouts], each of which reads the rollouts so numbered and gives `repeats` samples."""
+    def _prepare(self, fields: Mapping[str, Field], kinds: Sequence[str], units: Indices, each: int = 1) -> None:
+        """`units` is [U, rollouts]: in each group, a unit reads the rollouts so numbered and gives `each` samples."""
         dataset, options = self.dataset, self._options
-        self.fields, self._units, self._repeats = tuple(fields), units, repeats
+        self.fields, self._units, self._each = tuple(fields), units, each
         shown = set(dataset.scene.variables) if self.hidden else {field.variable for field in fields.values()}
         pixels = Pixels(dataset, options.get("resolution"), options.get("camera"))
         self._readers = {kind: FieldReader(dataset, fields, kind, pixels) for kind in kinds}
@@ -71,7 +71,7 @@ class Samples(ABC):
         self._kept = Kept(self._scan(options.get("split")))
         if not len(self._kept):
             raise InputError(
-                f"no samples: of {len(dataset):,} groups, {self.skipped:,} are invalid, and the split leaves the others "
+                f"no samples: of {len(dataset):,} groups, {self.skipped:,} are invalid, and the split leaves the rest "
                 f"no rollouts that {type(self).__name__} reads; if it holds out arms, choose arms= or kind= to suit it"
             )
         parts: list[FieldReader | InterventionReader] = [*self._readers.values(), *self._labels.values()]
@@ -116,7 +116,7 @@ class Samples(ABC):
         return -(-len(self) * self.window // len(self.dataset))
 
     def __len__(self) -> int:
-        return len(self._kept) * self._repeats
+        return len(self._kept) * self._each
 
     def __repr__(self) -> str:
         return f"<{len(self):,} {type(self).__name__} from {self.groups:,} groups, {self.skipped:,} invalid skipped>"
@@ -127,7 +127,7 @@ class Samples(ABC):
             raise InputError(f"a sample's index is a whole number, and a batch's a list of them, not {index!r:.100}")
         if not -len(self) <= indices.min() <= indices.max() < len(self):
             raise IndexError(f"no sample {index!r:.100} among {len(self):,}")
-        rank, within = np.divmod(indices.reshape(-1).astype(np.int64) % len(self), self._repeats)
+        rank, within = np.divmod(indices.reshape(-1).astype(np.int64) % len(self), self._each)
         groups, units = np.divmod(self._kept.places(rank), len(self._units))
         with _READING:
             batch = {"group_id": self._ids.take([groups]), **self._read(groups, units, within)}
@@ -146,6 +146,10 @@ class Samples(ABC):
     @abstractmethod
     def _read(self, groups: Indices, units: Indices, within: Indices) -> Tree:
         """The batch of sample number `within` of these units of these groups."""
+
+
+def opened(source: Source) -> Dataset:
+    return source if isinstance(source, Dataset) else load(source)
 
 
 def map_tree(function: Callable[..., Any], *trees: Tree) -> Tree:

@@ -1,6 +1,6 @@
 """The order of an epoch. It is computed from positions, so no list of all the samples is ever made.
 
-Consecutive samples form blocks, the blocks are shuffled, and then the samples of every few blocks are shuffled together.
+Consecutive samples form blocks, the blocks are shuffled, and then the samples of every few blocks are mixed.
 Groups are independent draws, so a block is as random a set of groups as any.
 """
 
@@ -27,7 +27,7 @@ class Windowed(Protocol):
 
 
 class Permutation:
-    """A keyed shuffle of `range(count)`: a Feistel network on a square, applied again to what lands outside the range."""
+    """A keyed shuffle of `range(count)`: a Feistel network on a square, applied again to what lands past the end."""
 
     def __init__(self, count: int, seed: int, name: str) -> None:
         self._count, self._side = count, max(math.isqrt(count - 1) + 1, 4)

@@ -38,7 +38,7 @@ class Pairs(Samples):
 
 
 class Groups(Samples):
-    """One sample for each group, with its `observational`, `counterfactual` [K] and `interventional` [K, R] rollouts."""
+    """One sample for each group: its `observational`, `counterfactual` [K] and `interventional` [K, R] rollouts."""
 
     def __init__(self, dataset: Source, fields: str | Iterable[str] | None = None, **options: Unpack[Options]) -> None:
         super().__init__(dataset, **options)
