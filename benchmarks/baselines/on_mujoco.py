@@ -6,18 +6,20 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from benchmarks.baselines.tasks import FPS, FRAMES, SUBSTEPS, TASKS, Draws
+from benchmarks.baselines.tasks import FPS, FRAMES, SUBSTEPS, TASKS, Draws, Piece
+
+
+def _geom(piece: Piece) -> str:
+    size = " ".join(str(side / (1 if piece.kind == "sphere" else 2) or 1) for side in piece.size)
+    surface = f'friction="{piece.friction}" user="{piece.restitution}"'
+    return f'<geom type="{piece.kind}" size="{size}" pos="{" ".join(map(str, piece.place))}" {surface} mass="1"/>'
 
 
 @functools.cache
 def model_of(name: str, stock: bool) -> mujoco.MjModel:
     """With butfor's contact law, or with MuJoCo's defaults, which have no restitution and a pyramid for a cone."""
     task = TASKS[name]
-    geoms = [
-        f'<geom type="{piece.kind}" size="{" ".join(str(side / (1 if piece.kind == "sphere" else 2) or 1) for side in piece.size)}" '
-        f'pos="{" ".join(map(str, piece.place))}" friction="{piece.friction}" user="{piece.restitution}" mass="1"/>'
-        for piece in (*task.fixed, *task.free)
-    ]
+    geoms = [_geom(piece) for piece in (*task.fixed, *task.free)]
     bodies = [f'<body pos="0 0 {9 + i}"><freejoint/>{geom}</body>' for i, geom in enumerate(geoms[len(task.fixed) :])]
     law = ""
     if not stock:

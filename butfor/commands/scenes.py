@@ -1,4 +1,5 @@
 import json
+from typing import Any
 
 import click
 
@@ -21,7 +22,7 @@ def scenes(scene: str | None, as_json: bool) -> None:
         for name in scene_names():
             click.echo(f"{name:14}{find_scene(name).description.splitlines()[0]}")
         return
-    described = [
+    described: list[dict[str, Any]] = [
         {
             "name": each.name,
             "description": each.description,
@@ -37,6 +38,6 @@ def scenes(scene: str | None, as_json: bool) -> None:
         return
     (found,) = described
     click.echo(f"{found['description']}\n")
-    found["options"] = [f"{name}={value}" for name, value in dict(found["options"]).items()]  # type: ignore[arg-type]
+    found["options"] = [f"{name}={value}" for name, value in found["options"].items()]
     for key in ("options", "bodies", "outcomes", "arms"):
         click.echo(f"{key:10}" + ("\n" + " " * 10 if key == "arms" else ", ").join(found[key]))

@@ -44,13 +44,13 @@ def billiards(s: Any, balls: int = 6) -> None:
 
     for i in range(balls):
         # Each ball has a cell of a grid to itself, so none can overlap.
-        x, y = (0.2 * ((i - 1) // 3), (0, 0.22, -0.22)[(i - 1) % 3]) if i else (-0.55, 0)
+        across, up = (0.2 * ((i - 1) // 3), (0, 0.22, -0.22)[(i - 1) % 3]) if i else (-0.55, 0)
         s[f"ball{i}"] = Body(
             Sphere(RADIUS),
             mass=hidden(Uniform(0.1, 0.4)),
             friction=0.2,
             restitution=0.9,
-            position=(x + Uniform(-0.035, 0.035), y + Uniform(-0.045, 0.045), RADIUS),
+            position=(across + Uniform(-0.035, 0.035), up + Uniform(-0.045, 0.045), RADIUS),
             velocity=(0, 0, 0) if i else (s.speed * np.cos(s.aim), s.speed * np.sin(s.aim), 0),
         )
         s[f"nap{i}"] = each_frame(Normal(0, 0.03))

@@ -72,25 +72,33 @@ class Equations:
         }
         stepping = reach([*experiment.acting, *schedule.followed], self._parents)
         self._stepping = [e for e in everything if e.variable.name in stepping and e.work[Rate.STEP]]
+        # Reading bodies' state in one pass spares the cache, which is most of the cost of a step's equations.
+        self._columns: list[int] = []
+        self._spans: dict[str, slice] = {}
+        for name, field in self.scene.state.items():
+            if name in stepping and not field.of_joint:
+                self._spans[name] = slice(len(self._columns), len(self._columns) + field.width)
+                self._columns += range(field.column, field.column + field.width)
+        self._block: Floats | None = None
 
     @property
     def time(self) -> float:
         return (self.frame + self.substep / self.scene.substeps) / self.scene.fps
 
     def evaluate_all(self) -> None:
-        self._state.clear()
+        self._forget_state()
         for equation in self.equations.values():
             self._evaluate(equation, Rate.EPISODE)
 
     def evaluate_frame(self) -> None:
         """Evaluate what moves, and the descendants of targets whose interventions have begun, ended or moved."""
-        self._state.clear()
+        self._forget_state()
         stale = reach(self.schedule.take_stale(), self.experiment.children) & self._place.keys()
         for name in sorted(stale | self._moving, key=self._place.__getitem__):
             self._evaluate(self.equations[name], Rate.EPISODE if name in stale else Rate.FRAME)
 
     def evaluate_step(self) -> None:
-        self._state.clear()
+        self._forget_state()
         for equation in self._stepping:
             self._evaluate(equation, Rate.STEP)
 
@@ -126,7 +134,11 @@ class Equations:
     def state(self, name: str) -> Floats:
         if name not in self._state:
             field = self.scene.state[name]
-            if self.worlds.started:
+            if self.worlds.started and name in self._spans:
+                if self._block is None:
+                    self._block = self.worlds.read_columns(np.array(self._columns), of_joint=False)
+                value = self._block[self._spans[name]]
+            elif self.worlds.started:
                 value = self.worlds.read(field)
             else:
                 still = np.zeros((field.width, 1) if field.width else 1)
@@ -159,6 +171,10 @@ class Equations:
             case "call":
                 return partial(self._call, node)
         return pure_function(node)
+
+    def _forget_state(self) -> None:
+        self._state.clear()
+        self._block = None
 
     def _compile(self, variable: Variable) -> Equation:
         program = variable.equation
@@ -209,7 +225,7 @@ class Equations:
     def _window(self, start: Floats, stop: Floats) -> Floats:
         step = self.frame * self.scene.substeps + self.substep
         ends = [np.clip(np.round(end / self.scene.world.step, 6) - step, 0, 1) for end in (start, stop)]
-        return np.maximum(ends[1] - ends[0], 0)  # type: ignore[no-any-return]
+        return np.maximum(ends[1] - ends[0], 0)
 
     def _call(self, node: Node, *parents: Floats) -> Floats:
         if node.name not in self.scene.functions:

@@ -7,7 +7,7 @@ from butfor.model.experiment import Experiment
 from butfor.model.operators import cross, rotate
 from butfor.model.programs import Rate
 from butfor.model.scene import Load
-from butfor.model.world import Flags, Floats
+from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.equations import Equations
 
 
@@ -15,52 +15,73 @@ class Loads:
     """`bodies` [worlds, B, 6] and `joints` [worlds, J]. The order of each sum depends on the scene alone."""
 
     def __init__(self, experiment: Experiment, worlds: int, rows: int) -> None:
-        scene = self.scene = experiment.scene
+        scene = experiment.scene
         acting = [load for load in scene.loads if load.variable in experiment.acting]
         self.stepping = [load for load in acting if load.point or scene.rates[load.variable] == Rate.STEP]
-        self._steady = [load for load in acting if load not in self.stepping]
-        self._names = {load.variable for load in self._steady}
-        self._base = np.zeros((worlds, len(scene.bodies), 6)), np.zeros((worlds, len(scene.joints)))
-        self.bodies, self.joints = (array.copy() for array in self._base) if self.stepping else self._base
+        steady = [load for load in acting if load not in self.stepping]
+        self.bodies, self.joints = np.zeros((worlds, len(scene.bodies), 6)), np.zeros((worlds, len(scene.joints)))
+        self._totals = self.bodies.reshape(worlds, -1), self.joints
+        self._base = [total.copy() for total in self._totals]
+        self._steady, self._stepping = (
+            [_Terms([load for load in loads if (load.kind == "joint") == side], rows) for side in (False, True)]
+            for loads in (steady, self.stepping)
+        )
+        self._names = {load.variable for load in steady}
         self._bad = np.zeros(rows, bool)
 
     def begin_frame(self, equations: Equations) -> None:
         if self._names & equations.changed:
             self._bad[:] = False
-            for array in self._base:
-                array[:] = 0
-            self._add(self._steady, equations, *self._base, self._bad)
+            for terms, base, total in zip(self._steady, self._base, self._totals, strict=True):
+                base[:] = 0
+                terms.add(equations, base, base, self._bad)
+                total[:] = base
 
     def sum(self, equations: Equations) -> Flags:
         """Bring the sums up to date for one step. Returns the rollouts in which a load is not finite."""
-        if not self.stepping:
-            return self._bad
         bad = self._bad.copy()
-        self.bodies[:], self.joints[:] = self._base
-        self._add(self.stepping, equations, self.bodies, self.joints, bad)
+        for terms, base, total in zip(self._stepping, self._base, self._totals, strict=True):
+            terms.add(equations, base, total, bad)
         return bad
 
-    def _add(self, loads: list[Load], equations: Equations, bodies: Floats, joints: Floats, bad: Flags) -> None:
-        flat = bodies.reshape(len(bodies), -1)
-        for load in loads:
-            value = equations.values[load.variable]
-            if load.kind == "joint":
-                _accumulate(joints, load.index, np.ascontiguousarray(value[None]), load.sign, bad)
-                continue
-            _accumulate(flat, 6 * load.index + 3 * (load.kind == "torque"), np.ascontiguousarray(value), load.sign, bad)
+
+class _Terms:
+    """Loads on bodies, or on joints, as rows of numbers that each add to one column of the sums."""
+
+    def __init__(self, loads: list[Load], rows: int) -> None:
+        self.loads = loads
+        places = [(column, load.sign) for load in loads for column in _columns(load)]
+        self._columns, self._signs = np.array(places, np.int64).reshape(-1, 2).T.copy()
+        self._values = np.empty((len(places), rows))
+
+    def add(self, equations: Equations, base: Floats, total: Floats, bad: Flags) -> None:
+        first, scene = 0, equations.scene
+        for load in self.loads:
+            value, width = equations.values[load.variable], 1 if load.kind == "joint" else 3
+            self._values[first : first + width] = value
             if load.point:
-                orientation = equations.worlds.read(
-                    self.scene.state[f"{self.scene.bodies[load.index].name}.orientation"]
-                )
-                torque = cross(rotate(orientation, equations.values[load.point]), value)
-                _accumulate(flat, 6 * load.index + 3, torque, load.sign, bad)
+                orientation = equations.worlds.read(scene.state[f"{scene.bodies[load.index].name}.orientation"])
+                self._values[first + 3 : first + 6] = cross(rotate(orientation, equations.values[load.point]), value)
+            first += 6 if load.point else width
+        if first:
+            _accumulate(base, total, self._columns, self._signs, self._values, bad)
+
+
+def _columns(load: Load) -> range:
+    if load.kind == "joint":
+        return range(load.index, load.index + 1)
+    first = 6 * load.index + 3 * (load.kind == "torque")
+    return range(first, first + (6 if load.point else 3))
 
 
 @kernel
-def _accumulate(total: Floats, column: int, value: Floats, sign: int, bad: Flags) -> None:
-    shared = value.shape[1] == 1
+def _accumulate(base: Floats, total: Floats, columns: Indices, signs: Indices, values: Floats, bad: Flags) -> None:
     for row in range(len(bad)):
-        for component in range(len(value)):
-            term = value[component, 0 if shared else row]
-            total[row, column + component] += sign * term
-            bad[row] |= not np.isfinite(term)
+        for column in columns:
+            total[row, column] = base[row, column]
+        # Zero times a number is zero, and zero times anything else is NaN.
+        check = 0.0
+        for term in range(len(columns)):
+            total[row, columns[term]] += signs[term] * values[term, row]
+            check += 0.0 * values[term, row]
+        bad[row] |= check != 0

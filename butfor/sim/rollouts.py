@@ -68,11 +68,10 @@ class Rollouts:
         bad = self._edit(orders, stepped=False)
         if orders and frame == 0:
             self._start(edited=True)
-        equations.evaluate_frame()
-        parameters, changed, out_of_range = self.inputs.update(equations.values, equations.changed)
-        self.loads.begin_frame(equations)
-        equations.changed.clear()
-        self._commit(parameters, changed, bad | out_of_range)
+        self._hand_over(bad)
+        if orders and self.scene.joints:
+            # Only now has the engine moved the bodies that hang from what was set.
+            self._hand_over(bad)
         self.worlds.collect_failures()
         equations.reduce()
 
@@ -119,6 +118,14 @@ class Rollouts:
         worlds.start(inputs.parameters, state, inputs.joint_state, bad)
         if edited and edits:
             worlds.edited = np.where(moved, worlds.snapshot()[0], edits[0]), edits[1]
+
+    def _hand_over(self, bad: Flags) -> None:
+        equations = self.equations
+        equations.evaluate_frame()
+        parameters, changed, out_of_range = self.inputs.update(equations.values, equations.changed)
+        self.loads.begin_frame(equations)
+        equations.changed.clear()
+        self._commit(parameters, changed, bad | out_of_range)
 
     def _edit(self, orders: list[Order], stepped: bool) -> Flags:
         if not orders:

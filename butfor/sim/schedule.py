@@ -24,7 +24,7 @@ class Setting:
         self.program = timing.intervention.value
         self.timing, self.rows, self.groups = timing, rows, groups
         self.begins, self.active = timing.begins[:, groups], timing.active[:, groups]
-        self.begin_frames = self.begins.any(axis=1)
+        self.begin_frames = np.asarray(self.begins.any(axis=1))
         self.event_frames = self.begin_frames | np.diff(self.active, axis=0, prepend=False).any(axis=1)
         self.follows = experiment.follows(self.intervention)
         self.looks = any(node.op in (*NAMES, "factual") for node in self.program)

@@ -61,7 +61,7 @@ def time_arm(experiment: Experiment, arm: Arm, groups: Indices, known: Mapping[s
         return np.broadcast_to(value, count)
 
     def frame(program: Program) -> Floats:
-        return np.maximum(np.floor(number(program) * scene.fps + 0.5), 0)  # type: ignore[no-any-return]
+        return np.maximum(np.floor(number(program) * scene.fps + 0.5), 0)
 
     timings = []
     for place, each in enumerate(arm.interventions):

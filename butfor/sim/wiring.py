@@ -9,7 +9,8 @@ from butfor.model.programs import Rate
 from butfor.model.world import Flags, Indices
 from butfor.sim.equations import Equation, Equations
 
-_NO, _YES = np.zeros(1, bool), np.ones(1, bool)
+_NO: Flags = np.zeros(1, bool)
+_YES = ~_NO
 
 
 def active_edges(equations: Equations, edges: tuple[Edge, ...], rows: Indices) -> Flags:
@@ -31,9 +32,14 @@ def active_edges(equations: Equations, edges: tuple[Edge, ...], rows: Indices) -
                 elif node.op == "where" and place == 1:
                     cut = zeros[node.args[0]]
                 elif node.op == "where" and place == 2 and equation.rates[node.args[0]] == Rate.EPISODE:
-                    cut = np.atleast_2d(equation.slots[node.args[0]] != 0).all(axis=0)
+                    cut = _throughout(equation.slots[node.args[0]] != 0)
                 matters[argument] = matters[argument] | (matters[index] & ~cut)
     return np.array([active[edge].take(rows, mode="clip") for edge in edges], bool).reshape(len(edges), len(rows)).T
+
+
+def _throughout(truth: Flags) -> Flags:
+    """The rollouts in which it holds for every component."""
+    return np.asarray(np.atleast_2d(truth).all(axis=0))
 
 
 def _zeros(equation: Equation, zero: dict[str, Flags]) -> list[Flags]:
@@ -42,7 +48,7 @@ def _zeros(equation: Equation, zero: dict[str, Flags]) -> list[Flags]:
     for index, node in enumerate(equation.variable.equation):
         given = [found[argument] for argument in node.args]
         if equation.rates[index] == Rate.EPISODE:
-            found.append(np.atleast_2d(equation.slots[index] == 0).all(axis=0))
+            found.append(_throughout(equation.slots[index] == 0))
         elif node.op in ("multiply", "logical_and"):
             found.append(reduce(np.logical_or, given))
         elif node.op in ("divide", "negative", "item", "each_frame"):

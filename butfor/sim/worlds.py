@@ -35,10 +35,14 @@ class Worlds:
         self.started, self.edited = True, None
 
     def read(self, field: StateField) -> Floats:
+        value = self.read_columns(np.arange(field.column, field.column + (field.width or 1)), field.of_joint)
+        return value if field.width else value.reshape(-1)
+
+    def read_columns(self, columns: Indices, of_joint: bool) -> Floats:
+        """[columns, N] of all bodies' state, or of all joints'."""
         arrays, index = (self.edited, self.rows) if self.edited else (self._arrays, self.owner)
-        source = arrays[field.of_joint]
-        value = _gather(source.reshape(len(source), -1), index, field.column, field.width or 1)
-        return value if field.width else value[0]
+        source = arrays[of_joint]
+        return _gather(source.reshape(len(source), -1), index, columns)
 
     def touching(self, pair: int) -> Floats:
         return self.engine.touched[self.owner, pair].astype(float)
@@ -121,9 +125,10 @@ def _differs(first: Indices, second: Indices, partner: Indices, asked: Flags) ->
 
 
 @kernel
-def _gather(source: Floats, index: Indices, column: int, width: int) -> Floats:
-    value = np.empty((width, len(index)))
+def _gather(source: Floats, index: Indices, columns: Indices) -> Floats:
+    value = np.empty((len(columns), len(index)))
     for row in range(len(index)):
-        for component in range(width):
-            value[component, row] = source[index[row], column + component]
+        own = source[index[row]]
+        for place in range(len(columns)):
+            value[place, row] = own[columns[place]]
     return value

@@ -213,3 +213,14 @@ def test_a_group_larger_than_the_engine_is_the_same_in_several_passes(monkeypatc
     assert whole.keys() == split.keys()
     for path, array in whole.items():
         assert_array_equal(split[path], array, path)
+
+
+def test_equations_see_a_body_where_setting_its_joint_has_just_put_it():
+    @scene(duration=0.2)
+    def swing(s):
+        s.bob = Body(Sphere(0.05), position=(0, 0, 1))
+        s.pivot = Hinge(s.bob, axis=(0, 1, 0), anchor=(0, 0, 2))
+        s.reach = s.bob.position.x
+
+    groups = run(swing, "pivot.angle=0.5@0.1", "pivot.angle=0.5", groups=1)
+    assert_array_equal(groups["counterfactual/series/reach"], groups["counterfactual/position"][..., 0, 0])

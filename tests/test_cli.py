@@ -1,0 +1,118 @@
+"""The command line: results on stdout, and for bad input one message, status 2 and no output."""
+
+import json
+import subprocess
+import sys
+
+import h5py
+import pytest
+from click.testing import CliRunner
+
+from butfor import load, scene_names
+from butfor.cli import main
+
+SCENE = """
+from butfor import *
+
+@scene(duration=0.2)
+def drop(s, height: float = 1.0, sides=(1, 1, 1)):
+    s.box = Body(Box(*sides), mass=MASS, position=(0, 0, height))
+"""
+
+
+def butfor(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(SCENE.replace("MASS", "Uniform(1, 2)"))
+    (tmp_path / "negative.py").write_text(SCENE.replace("MASS", "-1"))
+    (tmp_path / "typo.yaml").write_text("scene: push\nsed: 3\n")
+    (tmp_path / "twice.yaml").write_text("scene: push\nseed: 3\nseed: 4\n")
+    (tmp_path / "bomb.yaml").write_text("scene: &a push\nset: {a: *a}\n")
+    (tmp_path / "deep.yaml").write_text("scene: " + "[" * 5000)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["psh"], "no scene 'psh'; did you mean 'push'?"),
+        (["mine.py:dorp"], "did you mean 'drop'?"),
+        (["absent.py"], "there is no file absent.py"),
+        (["negative.py"], "negative.py, line 6: box.mass must be above zero, not -1"),
+        (["typo.yaml"], "no setting 'sed'; did you mean 'seed'"),
+        (["twice.yaml"], "'seed' is given twice, the second time on line 3"),
+        (["bomb.yaml"], "write the value out"),
+        (["deep.yaml"], "too many nested lists"),
+        (["absent.yaml"], "cannot read the recipe"),
+        (["push", "--do", "crate.mas=2"], "did you mean 'crate.mass'"),
+        (["push", "--do", "crate.mass=-1"], "must be above zero"),
+        (["push", "--do", "load=-1"], "crate.mass must be above zero"),
+        (["push", "--do", "effort=1@9"], "9 s is past the end"),
+        (["push", "--do", "hand=(1,2)"], "hand is a vector of 3, not a vector of 2"),
+        (["push", "--do", "crate.initial_position=(0,0,1)@1"], "too late"),
+        (["push", "--set", "confound=1"], "did you mean 'confounding'"),
+        (["push", "--set", "confounding=0,5"], "a point for decimals"),
+        (["push", "--where", "crate.position.x>1"], "changes during an episode"),
+        (["push", "-n", "0"], "groups should be greater than or equal to 1"),
+        (["push", "--seed", "-1"], "seed should be greater than or equal to 0"),
+        (["push", "--set", "duration=1e9"], "too many frames"),
+        (["push", "-o", "mine.py/data"], "mine.py is not a folder"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(folder, words, message):
+    before = set(folder.iterdir())
+    result = butfor("generate", "-o", "data", *words)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert set(folder.iterdir()) == before
+
+
+def test_flags_override_a_recipe_whose_paths_are_relative_to_itself(folder):
+    (folder / "é d").mkdir()
+    recipe = (
+        "scene: ../mine.py\noutput: out\ngroups: 010\nseed: 5\nset: {height: 2e0, sides: [1, 2, 3]}\ndo: box.mass=3\n"
+    )
+    (folder / "é d" / "recipe.yaml").write_bytes(recipe.replace("\n", "\r\n").encode("utf-16"))
+    result = butfor("generate", "é d/recipe.yaml", "--seed", 0, "--set", "duration=0.1", "--json")
+    assert json.loads(result.stdout)["finished_groups"] == 10
+    dataset = load("é d/out")
+    assert (dataset.manifest.recipe.seed, dataset.manifest.frames, dataset.manifest.arms) == (0, 4, ("box.mass=3",))
+    assert dataset[9].observational.position[0, 0].tolist() == [0, 0, 2]
+    assert dataset[0].observational.variables["box.size"].tolist() == [1, 2, 3]
+
+
+def test_a_shard_reads_alone_with_plain_h5py_and_info_and_graph_need_no_scene_file(folder):
+    assert butfor("generate", "mine.py", "-n", 3, "-o", "data", "--do", "box.mass=3", "--repeats", 2).exit_code == 0
+    (folder / "mine.py").unlink()
+    with h5py.File("data/shard-00000.h5") as shard:
+        assert shard["interventional/position"].shape == (3, 1, 2, 7, 1, 3)
+        assert shard["counterfactual/variables/box.mass"][:].tolist() == [[3]] * 3
+        assert json.loads(shard["manifest"][:].tobytes())["bodies"] == ["box"]
+    assert "no per-frame noise, so they equal the counterfactual" in butfor("info", "data").stdout
+    assert "box.mass = Uniform(1, 2)" in butfor("graph", "data").stdout
+
+
+def test_scenes_lists_and_describes_the_library():
+    assert [line.split()[0] for line in butfor("scenes").stdout.splitlines()] == scene_names()
+    assert json.loads(butfor("scenes", "push", "--json").stdout)["outcomes"] == ["distance"]
+    assert "confounding=1.0" in butfor("scenes", "push").stdout
+
+
+@pytest.mark.parametrize("command", sorted(main.commands))
+def test_every_command_shows_an_example(command):
+    assert f"butfor {command} " in butfor(command, "--help").stdout.partition("Example")[2]
+
+
+def test_help_imports_no_numerical_library_and_reading_imports_no_engine():
+    butfor("generate", "mine.py", "-n", 1, "-o", "data")
+    code = (
+        "import sys, butfor.cli; assert 'numpy' not in sys.modules;"
+        "dataset = butfor.load('data'); dataset[0].observational.position, dataset.scene;"
+        "assert not {'mujoco', 'pybullet', 'butfor.sim'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == ""
