@@ -14,9 +14,9 @@ from llvmlite import binding
 from numba import types
 
 from butfor.compiled import callback
+from butfor.sim.engines.memory import pointer_to
 from butfor.sim.engines.mujoco import native
 from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, IMPACT, aim, revise, slip_after, wanted_speed
-from butfor.sim.engines.mujoco.memory import pointer_to
 
 SLIP_CHANGE = 0.05
 """The most, in m/s, by which the last step's acceleration is trusted to change a slip."""

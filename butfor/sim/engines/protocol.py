@@ -35,6 +35,9 @@ from butfor.model.world import Flags, Floats, Indices, World
 
 Parameters = Mapping[str, Floats]
 
+TOP_SPEED = 1e6
+"""A faster body, in m/s or rad/s, has diverged."""
+
 OVERLAP_TOLERANCE = 1e-3
 """How far, in metres, `start` or `change` may put one body into another, beyond the depth that it already had."""
 

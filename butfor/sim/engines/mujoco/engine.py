@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from butfor.model.world import JOINT_STATE, STATE_WIDTH, Floats, Indices, World
+from butfor.sim.engines.memory import laid_out
 from butfor.sim.engines.mujoco import editing, stepping, tables
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.protocol import Parameters
@@ -81,8 +82,3 @@ class MujocoEngine:
         work["call_worlds"], work["call_count"] = worlds.ctypes.data, len(worlds)
         work["call_bodies"], work["call_joints"] = bodies.ctypes.data, joints.ctypes.data
         task(self._space.address, *arguments)
-
-
-def laid_out(values: Floats, shape: tuple[int, ...]) -> Floats:
-    """Compiled code checks no bounds, so it is given only dense arrays of the right shape."""
-    return np.ascontiguousarray(values if values.shape == shape else np.broadcast_to(values, shape), np.float64)

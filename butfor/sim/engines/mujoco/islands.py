@@ -4,21 +4,19 @@ import math
 
 from butfor.compiled import routine
 from butfor.model.failures import Failure
+from butfor.sim.engines.memory import Record, Rows
 from butfor.sim.engines.mujoco.constraints import add_contact, add_joints
 from butfor.sim.engines.mujoco.law import lateness
-from butfor.sim.engines.mujoco.memory import Record, Rows
 from butfor.sim.engines.mujoco.rest import ASLEEP, HELD, STILL_ACCELERATION, STILL_GAIN, STILL_SPEED, keep_supports
 from butfor.sim.engines.mujoco.rows import clear_rows
 from butfor.sim.engines.mujoco.shapes import bound
 from butfor.sim.engines.mujoco.solving import limit_energy, solve
 from butfor.sim.engines.mujoco.tables import fail, record
 from butfor.sim.engines.mujoco.trees import follow, prepare_body, prepare_tree, reorient
-from butfor.sim.engines.mujoco.vectors import ZERO, add_scaled, length, scale, turned
+from butfor.sim.engines.protocol import TOP_SPEED
+from butfor.sim.engines.vectors import ZERO, add_scaled, length, scale, turned
 
 DIVERGED = int(Failure.DIVERGED)
-
-TOP_SPEED = 1e6
-"""A faster body, in m/s or rad/s, has diverged."""
 
 
 @routine

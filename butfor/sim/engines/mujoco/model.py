@@ -8,17 +8,11 @@ import numpy as np
 
 from butfor.errors import InputError
 from butfor.model.world import STATE, Floats, Part, World
+from butfor.sim.engines.inertia import principal_axes
 from butfor.sim.engines.mujoco.law import MARGIN, SOFTNESS
 
 GEOM_SIZE = {"box": (0.5, 0.5, 0.5), "cylinder": (1, 0.5, 0), "capsule": (1, 0.5, 0), "sphere": (1, 0, 0)}
 """MuJoCo's sizes, as multiples of butfor's."""
-
-
-def principal_axes(inertia: Any) -> tuple[Floats, Floats]:
-    """The moments of a 3x3 tensor, and the orientation of their axes."""
-    moments, orientation, size = np.zeros(3), np.zeros(4), np.trace(inertia)
-    mujoco.mju_eig3(moments, np.zeros(9), orientation, np.ravel(inertia) / size)
-    return moments * size, orientation
 
 
 def add_part(spec: Any, body: Any, part: Part) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from mujoco.introspect import ast_nodes, structs
 
 from butfor.errors import RunError
-from butfor.sim.engines.mujoco.memory import Struct
+from butfor.sim.engines.memory import Struct
 
 SCALARS = {
     "f8": ("mjtNum", "double"),

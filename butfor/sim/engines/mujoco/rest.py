@@ -4,7 +4,7 @@ Sleepers keep their last velocities out of sight, so an island that is woken to 
 """
 
 from butfor.compiled import routine
-from butfor.sim.engines.mujoco.memory import Record
+from butfor.sim.engines.memory import Record
 from butfor.sim.engines.mujoco.tables import record
 
 STILL_SPEED = 1e-4

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from butfor.compiled import routine
+from butfor.sim.engines.memory import Record, call
 from butfor.sim.engines.mujoco.law import MARGIN
-from butfor.sim.engines.mujoco.memory import Record, call
 from butfor.sim.engines.mujoco.native import BOX, CAPSULE, CYLINDER, GEOM_TYPES, SPHERE
-from butfor.sim.engines.mujoco.vectors import add, compose, length, matrix, rotate, scale, subtract
+from butfor.sim.engines.vectors import add, compose, length, matrix, rotate, scale, subtract
 
 EVERYWHERE = (math.inf, math.inf, math.inf)
 

@@ -3,10 +3,10 @@
 import math
 
 from butfor.compiled import routine
+from butfor.sim.engines.memory import Record, call
 from butfor.sim.engines.mujoco.law import aim, revise, slip_after
-from butfor.sim.engines.mujoco.memory import Record, call
 from butfor.sim.engines.mujoco.rows import coupling, respond
-from butfor.sim.engines.mujoco.vectors import ZERO, cross, dot, scale
+from butfor.sim.engines.vectors import ZERO, cross, dot, scale
 
 SOLVER_TOLERANCE = 1e-8
 

@@ -6,9 +6,9 @@ A tree's freedoms are scaled so that its mass matrix is the identity, and the so
 import math
 
 from butfor.compiled import routine
-from butfor.sim.engines.mujoco.memory import Record, Rows
+from butfor.sim.engines.memory import Record, Rows
 from butfor.sim.engines.mujoco.tables import HINGE, SLIDER, WELD
-from butfor.sim.engines.mujoco.vectors import (
+from butfor.sim.engines.vectors import (
     UNTURNED,
     ZERO,
     Quaternion,

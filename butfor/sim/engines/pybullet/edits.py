@@ -2,13 +2,13 @@
 
 from butfor.compiled import kernel
 from butfor.model.failures import Failure
-from butfor.sim.engines.mujoco.vectors import UNTURNED, ZERO, compose, inverse, rotate, subtract
 from butfor.sim.engines.protocol import OVERLAP_TOLERANCE
 from butfor.sim.engines.pybullet.contacts import ends, last_contacts
 from butfor.sim.engines.pybullet.gaps import gap_in, may_collide
 from butfor.sim.engines.pybullet.poses import read, write
 from butfor.sim.engines.pybullet.rest import wake, wake_touched
 from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, fail, record, work_at
+from butfor.sim.engines.vectors import UNTURNED, ZERO, compose, inverse, rotate, subtract
 
 OVERLAP = int(Failure.OVERLAP)
 

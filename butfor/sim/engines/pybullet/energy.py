@@ -3,8 +3,10 @@
 import math
 
 from butfor.compiled import routine
-from butfor.sim.engines.mujoco.memory import Record
-from butfor.sim.engines.mujoco.vectors import (
+from butfor.sim.engines.memory import Record
+from butfor.sim.engines.pybullet.poses import write
+from butfor.sim.engines.pybullet.tables import moving
+from butfor.sim.engines.vectors import (
     Quaternion,
     Vector,
     add,
@@ -17,8 +19,6 @@ from butfor.sim.engines.mujoco.vectors import (
     scale,
     subtract,
 )
-from butfor.sim.engines.pybullet.poses import write
-from butfor.sim.engines.pybullet.tables import moving
 
 
 @routine

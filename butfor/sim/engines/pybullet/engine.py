@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from butfor.model.world import JOINT_STATE, STATE_WIDTH, Floats, Indices, World
-from butfor.sim.engines.mujoco.engine import laid_out
+from butfor.sim.engines.memory import laid_out
 from butfor.sim.engines.protocol import Parameters
 from butfor.sim.engines.pybullet import editing, stepping, tables
 from butfor.sim.engines.pybullet.building import Stage

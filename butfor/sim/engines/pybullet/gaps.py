@@ -3,8 +3,10 @@
 import math
 
 from butfor.compiled import routine
-from butfor.sim.engines.mujoco.memory import Record, Rows, Struct, pointer_to
-from butfor.sim.engines.mujoco.vectors import (
+from butfor.sim.engines.memory import Record, Rows, Struct, pointer_to
+from butfor.sim.engines.pybullet.native import external, submit
+from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN
+from butfor.sim.engines.vectors import (
     Quaternion,
     Vector,
     add,
@@ -18,8 +20,6 @@ from butfor.sim.engines.mujoco.vectors import (
     scale,
     subtract,
 )
-from butfor.sim.engines.pybullet.native import external, submit
-from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN
 
 Pose = tuple[Vector, Quaternion]
 

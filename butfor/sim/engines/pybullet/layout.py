@@ -6,7 +6,7 @@ import numpy as np
 
 from butfor.errors import InputError
 from butfor.model.world import World
-from butfor.sim.engines.mujoco.model import principal_axes
+from butfor.sim.engines.inertia import principal_axes
 from butfor.sim.engines.pybullet import shapes, tables
 
 MOST_GROUPS = 31

@@ -6,7 +6,7 @@ then finds it together with the contacts, and the gear's greatest force is the m
 """
 
 from butfor.compiled import routine
-from butfor.sim.engines.mujoco.memory import Record
+from butfor.sim.engines.memory import Record
 from butfor.sim.engines.pybullet.native import external, submit
 from butfor.sim.engines.pybullet.poses import RATES, pose_command, submit_joints
 from butfor.sim.engines.pybullet.rest import dynamics_command, set_inertia

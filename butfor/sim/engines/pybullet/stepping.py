@@ -8,9 +8,8 @@ import math
 from butfor.compiled import kernel, routine
 from butfor.model.failures import Failure
 from butfor.model.world import Floats, Indices
-from butfor.sim.engines.mujoco.islands import TOP_SPEED
-from butfor.sim.engines.mujoco.memory import Record, Rows
-from butfor.sim.engines.mujoco.vectors import ZERO, add, length, scale, turned
+from butfor.sim.engines.memory import Record, Rows
+from butfor.sim.engines.protocol import TOP_SPEED
 from butfor.sim.engines.pybullet.bounces import correct_bounces
 from butfor.sim.engines.pybullet.contacts import find_islands, last_contacts, record_contacts
 from butfor.sim.engines.pybullet.energy import limit_energy
@@ -21,6 +20,7 @@ from butfor.sim.engines.pybullet.rest import settle, take_load, wake_touched
 from butfor.sim.engines.pybullet.tables import fail, loads_at, moving, work_at
 from butfor.sim.engines.pybullet.tunnelling import tunnelled
 from butfor.sim.engines.pybullet.whirl import correct_whirl
+from butfor.sim.engines.vectors import ZERO, add, length, scale, turned
 
 DIVERGED, TUNNELLED = int(Failure.DIVERGED), int(Failure.TUNNELLED)
 WORLD_FRAME, TORQUE_CONTROL = 2, 1

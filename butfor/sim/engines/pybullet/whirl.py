@@ -5,9 +5,9 @@ tumbles. The next step is given the difference from velocities that are advanced
 """
 
 from butfor.compiled import routine
-from butfor.sim.engines.mujoco.memory import Record
-from butfor.sim.engines.mujoco.vectors import ZERO, add, add_scaled, cross, rotate, scale, subtract
+from butfor.sim.engines.memory import Record
 from butfor.sim.engines.pybullet.energy import through
+from butfor.sim.engines.vectors import ZERO, add, add_scaled, cross, rotate, scale, subtract
 
 
 @routine

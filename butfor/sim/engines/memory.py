@@ -10,11 +10,18 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from butfor.model.world import Floats
+
 Record = Any
 """A struct in compiled code, by reference."""
 
 Rows = Any
 """A pointer in compiled code: `rows[i]` is an element, `rows + i` points to it, and `int(rows)` is the address."""
+
+
+def laid_out(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """Compiled code checks no bounds, so it is given only dense arrays of the right shape."""
+    return np.ascontiguousarray(values if values.shape == shape else np.broadcast_to(values, shape), np.float64)
 
 
 class Struct:
