@@ -69,7 +69,7 @@ class Unverified(RunError):
             f"{len(names):,} of {verdict.shards:,} shards of {folder} are missing or damaged ({shown}); "
             + (way or f"to rebuild them, run: butfor verify --repair {folder}")
             if names
-            else f"{folder} passes its stored checks, but was not reproduced (--sample 0 skips that): {verdict.obstacle}"
+            else f"{folder} passes its stored checks, but was not reproduced (see --sample): {verdict.obstacle}"
         )
         self.verdict = verdict
 
