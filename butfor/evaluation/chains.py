@@ -19,8 +19,8 @@ from butfor.model.world import JOINT_STATE
 
 Kind = Literal["intervention", "equation", "physics", "contact"]
 
-_UNSEEN, _STALE = 10_000, 100
-"""What a chain pays, beside 1 for each link, for a node that shows no change and for a contact that is already over."""
+_STALE, _UNSEEN, _SLACK = 10**2, 10**4, 10**6
+"""Beside 1 a link, a chain pays for a contact that is over, a node that shows no change, and a force that is zero."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Link:
 
     def __str__(self) -> str:
         how = f"contact, {self.twins[0]} only" if len(self.twins) == 1 else self.kind
-        return f"frame {self.frame:>3}  {self.source} -> {self.target}{' (unmoved)' * (not self.changed)}  [{how}]"
+        return f"frame {self.frame:>3}  {self.source} -> {self.target}{' (unchanged)' * (not self.changed)}  [{how}]"
 
 
 Chain = tuple[Link, ...]
@@ -124,6 +124,8 @@ class _Twins:
             return 0, min(moment, change + bool(variable and variable.role == Role.LOAD))
         if variable and name not in self._experiment.series and change is None:
             return None
+        if variable and variable.role == Role.LOAD and not self._values(name)[:, : moment + 1].any():
+            return _SLACK, moment
         return 0 if name in self._joints else _UNSEEN, moment
 
     def _link(self, route: _Route, target: str, moment: int, deadline: int) -> Link:

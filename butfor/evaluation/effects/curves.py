@@ -18,6 +18,8 @@ from butfor.model.world import Floats
 
 MOST_BINS = 10
 GROUPS_PER_BIN = 20
+GROUPS_PER_VALUE = 5
+"""Doses that take a few values have a bin for each, given this many groups for each."""
 
 Doses = Callable[[Batch], Floats]
 
@@ -30,7 +32,7 @@ class _Series:
         sample = doses(first)
         sample = sample[~np.isnan(sample)] if binned else sample[:0]
         self._edges = np.unique(sample)[1:]
-        if len(self._edges) >= MOST_BINS:
+        if len(self._edges) >= min(max(len(sample) // GROUPS_PER_VALUE, 2), MOST_BINS):
             bins = min(max(len(sample) // GROUPS_PER_BIN, 2), MOST_BINS)
             self._edges = np.unique(np.quantile(sample, np.arange(1, bins) / bins))
         kinds = (Mean, Share, Flips) if measure.logical else (Mean, Mean, Mean)
@@ -63,7 +65,7 @@ class Response:
         self._arms, self._measure = [experiment.arms[k] for k in arms], measure
         self._target = target = _set_outright(observer, arms)
         self._seen = [_Series(None, lambda batch: level(batch, target), measure, first)] if target else []
-        self._dose, self._done, self._swept = target.text if target else "sweep", [], bool(self._arms[0].doses)
+        self._dose, self._done, self._swept = target.text if target else "swept value", [], bool(self._arms[0].doses)
         if target:
             self._done = [_Series(k, _levels(target, k), measure, first, binned=not self._swept) for k in arms]
         elif self._swept:

@@ -99,12 +99,12 @@ class Answerability:
         system = slopes @ slopes.mT + _UNIFORM_PRECISION * np.eye(size)
         found, misfit = own, np.zeros((len(ids), 1, slopes.shape[-1]))
         kept, alike = wanted, np.zeros((len(ids), TRIES), bool)
-        for _ in range(CORRECTIONS):
+        for _ in range(CORRECTIONS if free.any() else 0):
             downhill = _UNIFORM_PRECISION * (wanted - found) - misfit @ slopes.mT
             found = np.clip(found + np.linalg.solve(system, downhill.mT).mT, _EDGE, 1 - _EDGE)
             misfit, fits = self._misfit(watcher, stored, found)
             kept, alike = np.where((fits & ~alike)[..., None], found, kept), alike | fits
-        alike &= (kept != own).any(axis=-1)
+        alike &= free.any(axis=1, keepdims=True)
         return np.concatenate([singles, kept], axis=1), np.concatenate([single_alike, alike], axis=1)
 
     def _misfit(self, watcher: Simulator, stored: Arrays, draws: Floats) -> tuple[Floats, Flags]:

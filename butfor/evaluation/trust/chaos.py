@@ -18,7 +18,7 @@ NUDGE = 1e-4
 """The change of speed, in m/s for a body and in rad/s or m/s for a joint."""
 
 CLEAR = 10
-"""How many times the nudge's effect a clear effect exceeds."""
+"""How many times the nudge's effect a clear effect exceeds. Having no effect at all is clear too."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Chaos:
         largest = np.where(np.isinf(effect), 0, effect).max(axis=-1, initial=0)
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio = np.where(largest == 0, 0, largest / nudge.max(axis=-1, initial=0))
-        return {"effect": effect, "nudge": nudge, "ratio": ratio, "clear": ratio > CLEAR}
+        return {"effect": effect, "nudge": nudge, "ratio": ratio, "clear": (ratio > CLEAR) | (largest == 0)}
 
 
 def _nudge_texts(scene: Scene) -> list[str]:

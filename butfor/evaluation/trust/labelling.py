@@ -23,7 +23,7 @@ from butfor.sim.engines import engine_type
 from butfor.sim.recording import Arrays
 from butfor.sim.simulator import slices
 
-BATCH_BYTES = 2**24
+BATCH_BYTES = 2**25
 
 
 def label_trust(

@@ -1,0 +1,111 @@
+"""Chains lead from the intervention to exactly the bodies that `affected_from` names, in time and by real links."""
+
+import itertools
+import json
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, given, reject, settings
+from hypothesis import strategies as st
+
+import butfor as b
+from butfor.commands.chains import chains as command
+from butfor.evaluation.chains import trace
+from tests.contract.test_generated import EXTRAS, SHAPES, arms, build
+from tests.running import run
+
+ARMS = ("speed=1.5", "middle.present=False", "floor.friction=0.3", "far.velocity.y=1@0.5", "speed=factual(speed)")
+
+
+@b.scene(duration=1)
+def relay(s):
+    """A ball strikes a second, which strikes a third. A sensor on that pushes a far ball; a slack spring does not."""
+    s.speed = b.Uniform(1.9, 2.1)
+    s.floor = b.Body(b.Plane(), friction=0)
+    for name, x in (("cue", 0), ("middle", 0.5), ("last", 1)):
+        s[name] = b.Body(b.Sphere(0.1), position=(x, 0, 0.1), velocity=(0 if x else s.speed, 0, 0), restitution=1)
+    s.far = b.Body(b.Sphere(0.1), position=(0, 5, 0.1))
+    s.slack = b.Spring(s.cue, s.far, stiffness=1, attached=b.Bernoulli(1e-9))
+    s.sensor = b.previous("last.velocity", initial=(0, 0, 0)).x > 0.1
+    s.kick = b.Force(s.far, (s.sensor, 0, 0))
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("relay")
+    b.generate(relay, folder, groups=2, do=ARMS, workers=1, progress=False)
+    return b.load(folder)
+
+
+def nodes(chain):
+    return [link.target for link in chain]
+
+
+def test_a_chain_follows_equations_and_impacts_in_order(dataset):
+    chain = b.chains(dataset, 1, "speed=1.5")["far"]
+    assert nodes(chain) == ["speed", "cue.initial_velocity", "cue", "middle", "last", "sensor", "kick", "far"]
+    kinds = ["intervention", "equation", "physics", "contact", "contact", "equation", "equation", "physics"]
+    assert [link.kind for link in chain] == kinds
+    speed = dataset[1]["observational/variables/speed"]
+    assert [chain[3].frame, chain[4].frame] == pytest.approx([30 * 0.3 / speed, 30 * 0.6 / speed], abs=1.2)
+
+
+def test_a_contact_that_the_arm_prevents_is_a_link(dataset):
+    found = b.chains(dataset, 0, 1)
+    assert nodes(found["cue"]) == ["middle.present", "middle", "cue"]
+    assert found["cue"][-1].twins == ("observational",)
+
+
+def test_a_fixed_body_passes_on_its_own_change_without_moving(dataset):
+    chain = b.chains(dataset, 0, 2)["cue"]
+    assert [(link.target, link.changed) for link in chain] == [
+        ("floor.friction", True),
+        ("floor", False),
+        ("cue", True),
+    ]
+
+
+def test_bodies_that_nothing_reached_have_no_chain(dataset):
+    assert [(link.target, link.frame) for chain in b.chains(dataset, 0, 3).values() for link in chain] == [("far", 15)]
+    assert b.chains(dataset, 0, 4) == {}
+
+
+def test_the_command_prints_every_arm(dataset):
+    found = json.loads(CliRunner().invoke(command, [str(dataset.folder), "--json"]).stdout)
+    assert tuple(found) == ARMS
+    assert found[ARMS[3]]["far"][0]["source"] == ARMS[3]
+    assert (
+        "middle -> cue  [contact, observational only]"
+        in CliRunner().invoke(command, [str(dataset.folder), "--arm", "1"]).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("group", "arm", "message"), [(2, 0, "no group 2"), (0, 5, "no arm 5"), (0, "speed=1", "did you")]
+)
+def test_mistakes_are_named(dataset, group, arm, message):
+    with pytest.raises(b.InputError, match=message):
+        b.chains(dataset, group, arm)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.data())
+def test_chains_agree_with_affected_from_in_generated_scenes(data):
+    bodies = data.draw(st.lists(st.tuples(st.sampled_from(SHAPES), st.sampled_from(EXTRAS)), min_size=2, max_size=4))
+    scene = build(bodies, speed=2.5, bounce=data.draw(st.sampled_from([0.0, 0.7])))
+    try:
+        groups = run(scene, *data.draw(st.lists(arms(len(bodies)), min_size=1, max_size=2, unique=True)), groups=1)
+    except b.InputError:
+        reject()
+    group = {path: array if path.startswith("contacts/") else array[0] for path, array in groups.items()}
+    edges = {(edge.source, edge.target, edge.kind) for edge in b.graph_of(scene).edges}
+    for k, frames in enumerate(group["counterfactual/affected_from"]):
+        found = trace(groups.experiment, group, k)
+        assert [found[body.name][-1].frame if body.name in found else -1 for body in scene.bodies] == frames.tolist()
+        for body, chain in found.items():
+            assert (chain[0].kind, chain[-1].target) == ("intervention", body)
+            assert chain[0].frame >= group["arms/start"][k]
+            for before, link in itertools.pairwise(chain):
+                assert (before.target, link.target, link.kind) in edges
+                assert before.frame <= link.frame
+                assert bool(link.twins) == (link.kind == "contact")
