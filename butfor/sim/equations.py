@@ -58,7 +58,8 @@ class Equations:
         self.equations = {each.name: self._compile(each) for each in (*self.scene.equations, *extra)}
         everything = self.equations.values()
         self._place = {name: place for place, name in enumerate(self.equations)}
-        self._moving = {e.variable.name for e in everything if e.work[Rate.FRAME] and e.variable.role != Role.INITIAL}
+        self._changeable = {e.variable.name for e in everything if e.variable.role != Role.INITIAL}
+        self._moving = {e.variable.name for e in everything if e.work[Rate.FRAME]} & self._changeable
         self._remembered = {n.name for e in everything for n in e.variable.equation if n.op == "previous"}
         self._reductions = [
             (equation, index, node)
@@ -93,7 +94,7 @@ class Equations:
     def evaluate_frame(self) -> None:
         """Evaluate what moves, and the descendants of targets whose interventions have begun, ended or moved."""
         self._forget_state()
-        stale = reach(self.schedule.take_stale(), self.experiment.children) & self._place.keys()
+        stale = reach(self.schedule.take_stale(), self.experiment.children) & self._changeable
         for name in sorted(stale | self._moving, key=self._place.__getitem__):
             self._evaluate(self.equations[name], Rate.EPISODE if name in stale else Rate.FRAME)
 

@@ -224,3 +224,13 @@ def test_equations_see_a_body_where_setting_its_joint_has_just_put_it():
 
     groups = run(swing, "pivot.angle=0.5@0.1", "pivot.angle=0.5", groups=1)
     assert_array_equal(groups["counterfactual/series/reach"], groups["counterfactual/position"][..., 0, 0])
+
+
+def test_an_initial_value_stays_as_at_frame_zero_even_if_it_follows_something_that_moves():
+    @scene(duration=0.2)
+    def copied(s):
+        s.leader = Body(Sphere(0.1), position=(0, 0, 3))
+        s.ball = Body(Sphere(0.1), position=(1, 0, 0))
+        s.echo = s.ball.initial_position.z + 0 * s.time
+
+    assert (twin(run(copied, "ball.initial_position.z=factual(leader.position.z)"), "series/echo") == 3).all()

@@ -7,9 +7,10 @@ import mujoco
 import numpy as np
 
 from butfor.model.world import STATE, STATE_WIDTH, World
+from butfor.sim.engines.inertia import principal_axes
 from butfor.sim.engines.mujoco import native, tables
 from butfor.sim.engines.mujoco.law import IMPACT
-from butfor.sim.engines.mujoco.model import build_model, principal_axes
+from butfor.sim.engines.mujoco.model import build_model
 from butfor.sim.engines.vectors import UNTURNED
 
 JOINT_KINDS = {"hinge": tables.HINGE, "slider": tables.SLIDER, "fixed": tables.WELD}
