@@ -49,9 +49,14 @@ def read_arms(texts: Iterable[str], scene: Scene) -> tuple[Arm, ...]:
     return tuple(arms.values())
 
 
+def read_expression(text: str, scene: Scene) -> Variable:
+    """An expression in the scene's names, without distributions."""
+    return _reading(parse(text), Names.of(scene))
+
+
 def read_observation(text: str, scene: Scene) -> Variable:
     """An expression over the observational rollout that has one value in each episode, such as a filter."""
-    reading = _reading(parse(text), Names.of(scene))
+    reading = read_expression(text, scene)
     if rates(reading.equation, scene.rates.__getitem__)[-1] in (Rate.FRAME, Rate.STEP):
         raise InputError(f"{text!r} changes during an episode; reduce it with {', '.join(REDUCTIONS)}")
     return reading

@@ -73,7 +73,7 @@ def _simulate(simulator: Simulator, groups: Indices, given: dict[str, Floats]) -
 def _run(simulator: Simulator, groups: Indices, noise: dict[str, Floats], fresh: list[dict[str, Floats]]) -> _Run:
     experiment, count = simulator.experiment, len(groups)
     arms = range(len(experiment.arms))
-    beforehand = _needed_beforehand(experiment)
+    beforehand = needed_beforehand(experiment)
     known = simulator.observe(noise, count, [experiment.readings[name] for name in beforehand])
     live = [reading for name, reading in experiment.readings.items() if name not in known]
     timings = [time_arm(experiment, arm, groups, known) for arm in experiment.arms]
@@ -103,7 +103,7 @@ def _run(simulator: Simulator, groups: Indices, noise: dict[str, Floats], fresh:
     return _Run(_join(passes, axis=1), labels, np.concatenate(events))
 
 
-def _needed_beforehand(experiment: Experiment) -> list[str]:
+def needed_beforehand(experiment: Experiment) -> list[str]:
     """The readings that times mention, and outcomes."""
     times = (time for each in experiment.interventions for time in (each.start, each.stop, each.chance))
     timing = {node.name for time in times for node in time or () if node.op == "factual"}

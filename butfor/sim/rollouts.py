@@ -47,7 +47,12 @@ class Rollouts:
 
     def settle(self) -> None:
         """Evaluate this frame's equations, let its interventions begin and end, and tell the engine."""
+        self.commit(self.propose())
+
+    def propose(self) -> Flags:
+        """The half of `settle` that can be done again after the schedule changes. Returns where an edit is bad."""
         equations, schedule, frame = self.equations, self.schedule, self.equations.frame
+        self.worlds.edited = None
         beginning = schedule.beginning(frame)
         schedule.enter(frame, begun=False)
         following = schedule.following(Rate.FRAME)
@@ -68,12 +73,15 @@ class Rollouts:
         bad = self._edit(orders, stepped=False)
         if orders and frame == 0:
             self._start(edited=True)
+        return bad
+
+    def commit(self, bad: Flags) -> None:
         self._hand_over(bad)
-        if orders and self.scene.joints:
+        if self.scene.joints and self.schedule.state_orders(held=False):
             # Only now has the engine moved the bodies that hang from what was set.
             self._hand_over(bad)
         self.worlds.collect_failures()
-        equations.reduce()
+        self.equations.reduce()
 
     def advance(self) -> None:
         """Step to the next frame."""

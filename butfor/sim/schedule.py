@@ -33,6 +33,11 @@ class Setting:
         self.first_value = self.value.copy()
         self._seen = {node: self._blank(node) for node in self.program if node.op in (*NAMES, "noise")}
 
+    def fire(self, frame: int) -> None:
+        """Act for this one frame too, in all the rollouts."""
+        self.begins[frame] = self.active[frame] = self.begin_frames[frame] = True
+        self.event_frames[frame : frame + 2] = True
+
     def latch(self, frame: int, own: Callable[[Node], Floats], factual: Callable[[str], Floats]) -> None:
         """Fix the draws and the names in the value, for the rollouts in which the intervention begins now."""
         fresh = np.flatnonzero(self.begins[frame])
@@ -71,17 +76,21 @@ class Schedule:
 
     def __init__(self, experiment: Experiment, settings: Mapping[int, list[Setting]], rows: int) -> None:
         self.rows, self.frame = rows, 0
+        self._rates, self._state = experiment.scene.rates, experiment.scene.state
+        self._orders: dict[str, list[Order]] = {}
+        self._stale: set[str] = set()
+        self.arrange(settings)
+
+    def arrange(self, settings: Mapping[int, list[Setting]]) -> None:
+        """In a running batch, settings may join that have not begun, and leave once they have no more effect."""
         self.settings = [setting for arm in settings.values() for setting in arm]
         self.followed = {
             node.name for each in self.settings if each.follows for node in each.program if node.op == "factual"
         }
-        self._rates, self._state = experiment.scene.rates, experiment.scene.state
         self._rivals: dict[str, dict[int, list[Setting]]] = defaultdict(lambda: defaultdict(list))
         for arm, members in settings.items():
             for each in sorted(members, key=lambda s: (not s.intervention.hard, s.target.component is not None)):
                 self._rivals[each.target.name][arm].append(each)
-        self._orders: dict[str, list[Order]] = {}
-        self._stale: set[str] = set()
 
     def beginning(self, frame: int) -> list[Setting]:
         return [setting for setting in self.settings if setting.begin_frames[frame]]
