@@ -68,8 +68,8 @@ class _Scorer:
         arms, redrawn = self.experiment.arms, self.experiment.resample == "all" and self.experiment.repeats
         twins, repeats = outcome.truth(batch, "counterfactual"), outcome.truth(batch, KIND)
         factual = outcome.truth(batch, "observational")[:, None]
-        controls = outcome.truth(batch, "control") if redrawn else np.full_like(factual, np.nan)
-        repeated = ~np.isnan(repeats).all(axis=2)
+        controls = outcome.truth(batch, "control") if redrawn else factual
+        repeated = np.asarray(~np.isnan(repeats).all(axis=2))
         samples = outcome.predicted(self.predictions, batch, KIND, ~np.isnan(twins) | repeated, ("arm",))
         unaided = np.full_like(factual, np.nan)
         if controlled:
@@ -90,6 +90,7 @@ class _Scorer:
             if compared:
                 metric, (first, second) = f"{name}({outcome.label})", np.transpose(compared)
                 twin, mean, guess = (each[:, first] - each[:, second] for each in (twins, means, guesses))
+                # Twins share all noise, so only they give the order. Repeats that disagree show that it was luck.
                 decided = (np.abs(twin) > self.min_effect) & ~(mean * twin <= 0)
                 right = 0.5 + 0.5 * np.sign(guess) * np.sign(twin)
                 terms[metric, MODEL] = mean_terms(right, decided, by_arm=name == "direction")
@@ -101,7 +102,7 @@ class _Scorer:
             self._count(
                 f"repeats are invalid or leave {outcome.label} undefined, and are not scored", np.isnan(repeats)
             )
-            ignoring = np.repeat((controls if redrawn else factual)[:, None], len(arms), axis=1)
+            ignoring = np.repeat(controls[:, None], len(arms), axis=1)
             for by, each in ((MODEL, samples), (IGNORE_ARM, ignoring)):
                 terms[metric, by] = mean_terms(energy_distance(each, repeats), repeated & ~np.isnan(each).all(axis=2))
             count = np.maximum((~np.isnan(repeats)).sum(axis=2), 1)

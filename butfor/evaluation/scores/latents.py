@@ -30,7 +30,7 @@ def score_latents(groups: Groups, predictions: Predictions, variables: Sequence[
     tally, origins = Tally(), None
     for batch in groups.batches(predictions.row_bytes(LATENTS) * 4 + dataset.experiment.rollout_bytes * timed):
         latents = predictions.read(LATENTS, batch).reshape(len(batch.ids), -1, shape[-1])
-        wrong = ~np.isfinite(latents).all(axis=2)
+        wrong = np.asarray(~np.isfinite(latents).all(axis=2))
         predictions.refuse(wrong if timed else wrong[:, 0], LATENTS, batch, ["frame"] * timed, NOT_FINITE)
         true = _read(batch, list(factors.values()), latents.shape[1])
         # Sums of squares about a typical value lose no digits to a large offset.
@@ -91,7 +91,7 @@ def _read(batch: Batch, columns: list[Column], frames: int) -> Floats:
     arrays = {path: batch.truth(path) for path in {path for path, _ in columns}}
     found = np.empty((len(batch.ids), frames, len(columns)))
     for index, (path, place) in enumerate(columns):
-        found[..., index] = arrays[path][(..., *place)].reshape(len(found), -1)
+        found[..., index] = arrays[path].T[place[::-1]].T.reshape(len(found), -1)
     return np.where(np.isfinite(found), found, np.nan)
 
 

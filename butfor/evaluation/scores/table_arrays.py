@@ -1,4 +1,4 @@
-"""Turns a table with a row for each group, and perhaps each arm, sample or frame, into the arrays that it stands for."""
+"""Turns a table with a row for each group, and perhaps each arm, sample or frame, into arrays of predictions."""
 
 from array import array
 from collections.abc import Callable, Sequence

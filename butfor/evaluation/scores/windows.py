@@ -45,7 +45,7 @@ def labelled_windows(batch: Batch, length: int) -> Iterator[list[Window]]:
     speeds = np.nan_to_num(np.linalg.norm(batch.truth("observational/velocity").astype(float), axis=-1))
     speed, kinetic, energy = map(spans, (speeds.sum(axis=2), *energies(batch)))
     events = find_events(batch)
-    shown = {name: spans(each)[..., MARGIN : 1 - MARGIN].any(axis=2) for name, each in events.named.items()}
+    shown = {name: np.asarray(spans(each)[..., MARGIN : 1 - MARGIN].any(axis=2)) for name, each in events.named.items()}
     quiet, peak = ~spans(events.any_change)[..., 1:].any(axis=2), kinetic.max(axis=2)
     gained = (energy - np.minimum.accumulate(energy, axis=2)).max(axis=2)
     labels: dict[Label, Flags] = {
@@ -84,7 +84,7 @@ def _motion(speed: Floats, kinetic: Floats) -> NDArray[np.int64]:
         votes = np.sign(steps) * (np.abs(steps) > 1e-4 * series.max(axis=2, keepdims=True))
         trend = series @ np.linspace(-1, 1, series.shape[2])
         features += [np.sign(each) for each in (steps.sum(axis=2), trend, votes.sum(axis=2))]
-    return np.floor(np.stack(features, axis=2)).astype(np.int64)
+    return np.asarray(np.floor(np.stack(features, axis=2)), np.int64)
 
 
 def _in_sight(dataset: Dataset, place: int, speeds: Floats, length: int) -> Flags:

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+import butfor as bf
+
+POSITION, REACH, FAR, ARRIVAL = (
+    f"counterfactual/{name}" for name in ("position", "variables/reach", "variables/far", "variables/arrival")
+)
+
+
+def test_the_truth_scores_perfectly(gusty, truth):
+    scores = bf.score(gusty, truth(gusty, POSITION, REACH, FAR, ARRIVAL))
+    own = [each for each in scores.scores if each.by == "model"]
+    assert len({each.metric for each in own}) == 10
+    assert all(each.value == each.metric.startswith("accuracy") for each in own)
+
+
+def test_errors_and_baselines_match_the_closed_form(stopped, truth):
+    given, speed = truth(stopped, POSITION), stopped["observational/variables/speed"]
+    given[POSITION][:, :, :, 0] += (0, 0.3, 0.4)
+    given[POSITION][:10, :, -1, 1, 2] += 0.06
+    given[POSITION][:, :, :5] = np.nan
+    scores = bf.score(stopped, given)
+    assert scores["trajectory_error"] == pytest.approx(0.5)
+    assert scores.get("trajectory_error").count == 40
+    # Of the 120 unaffected bodies, 40 are balls that are 0.5 m off, and 20 are 6 cm off in one of six frames.
+    assert scores["false_change"] == pytest.approx((40 * 0.5 + 20 * 0.01) / 120)
+    assert scores["false_change_rate"] == pytest.approx(60 / 120)
+    assert scores.get("false_change_rate", arm="ball.velocity=(0,0,0)@0.5").value == pytest.approx(10 / 40)
+    assert scores.get("trajectory_error", "copy factual").value == pytest.approx(speed.mean() / 4)
+    assert scores.get("final_error", "copy factual").value == pytest.approx(speed.mean() / 2)
+    assert scores.get("trajectory_error", "constant velocity").value == pytest.approx(0, abs=1e-6)
+    assert scores.get("false_change", "constant velocity").value == pytest.approx(0, abs=1e-6)
+
+
+def test_the_threshold_decides_what_is_affected(stopped, truth):
+    scores = bf.score(stopped, truth(stopped, POSITION), threshold=0.75)
+    assert scores.get("trajectory_error").count == (stopped["observational/variables/speed"] > 1.5).sum()
+
+
+def test_a_change_out_of_sight_is_not_affected_for_video(make, truth):
+    dataset = make(groups=2, do=["ball.position.z=0.5@0.5", "bystander.position=(0,-9,0)", "ball.position.z=0.011@0.5"])
+    given = truth(dataset, POSITION)
+    assert bf.score(dataset, given).get("trajectory_error").count == 6
+    # Both bodies cover over 20 pixels, and a centimetre is a quarter of a pixel.
+    scores = bf.score(dataset, given, min_pixels=12)
+    assert {each.arm for each in scores.scores if each.metric == "trajectory_error"} == {
+        "all",
+        *dataset.manifest.arms[:2],
+    }
+    assert "2 bodies move by too few pixels" in str(scores)
+
+
+def test_outcomes_match_a_count(stopped):
+    speed = stopped["observational/variables/speed"]
+    given = {"group_id": np.arange(40), FAR: np.tile([0.8, 0.5], (40, 1)), REACH: np.zeros((40, 2))}
+    scores = bf.score(stopped, given | {ARRIVAL: np.full((40, 2), 7.0)})
+    assert scores["accuracy(far)"] == 0.25
+    assert scores.get("accuracy_where_changed(far)").count == (speed > 1.5).sum()
+    assert scores.get("accuracy(far)", "copy factual").value == pytest.approx(1 - (speed > 1.5).mean() / 2)
+    assert scores["error(reach)"] == pytest.approx(0.75 * speed.mean())
+    assert scores["accuracy(arrival happens)"] == pytest.approx(1 - (speed > 1.2).mean() / 2)
+
+
+def test_shuffled_outcomes_score_chance(gusty, truth):
+    given = truth(gusty, FAR)
+    share = given[FAR].mean()
+    given[FAR] = np.random.default_rng(0).permuted(given[FAR])
+    found = bf.score(gusty, given).get("accuracy(far)")
+    assert found.low < share**2 + (1 - share) ** 2 < found.high < 0.6
+
+
+def test_the_noise_floor_is_what_the_gusts_leave_unknown(gusty, truth):
+    # A gust in the frame that ends t before the end moves the ball by about 0.3 * 0.1 * (t + 0.075).
+    spread = 0.03 * np.linalg.norm(np.arange(10) / 10 + 0.075)
+    found = bf.score(gusty, truth(gusty, REACH)).get("error(reach)", "noise floor")
+    assert found.low < spread * (2 / np.pi * (1 + 1 / 5)) ** 0.5 < found.high < 1.3 * found.low
+
+
+def test_absent_bodies_and_invalid_rollouts_are_counted_and_not_scored(make, truth):
+    arms = ["ball.present=False@0.5", "ball.position=where(speed>1.996,(0,1,0),(0,0,1))@0.5"]
+    dataset = make(groups=300, do=[arms[0], arms[1].replace("where", "np.where")], repeats=0)
+    invalid = int((~dataset["counterfactual/valid"]).sum())
+    scores = bf.score(dataset, truth(dataset, POSITION, REACH))
+    assert invalid
+    assert scores.get("trajectory_error").count == scores.get("error(reach)").count == 300 - invalid
+    assert f"{invalid} counterfactuals are invalid" in str(scores)
+    assert "300 counterfactuals leave reach undefined" in str(scores)

@@ -1,0 +1,156 @@
+import itertools
+from collections import defaultdict
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import butfor as bf
+from butfor.evaluation.scores.equivalence import equivalence_class
+
+
+@bf.scene(duration=0.1, fps=10)
+def chain(s: Any) -> None:
+    s.a = bf.Normal(0, 1)
+    s.b = s.a + bf.Normal(0, 1)
+    s.c = bf.Normal(0, 1)
+    s.link = bf.hidden(s.b + s.c + bf.Normal(0, 1))
+    s.d = s.link + bf.Normal(0, 1)
+
+
+@pytest.fixture(scope="module")
+def chained(make):
+    return make(chain, groups=400, do=())
+
+
+@pytest.fixture(scope="module")
+def springs(make):
+    return make("springs", groups=30, do=(), set={"duration": 0.1, "balls": 4, "degree": 1.5})
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(*lines):
+        (tmp_path / "edges.csv").write_text("\n".join(lines))
+        return tmp_path / "edges.csv"
+
+    return table
+
+
+def test_the_true_graph_scores_perfectly(chained, table):
+    scores = bf.score(chained, table("source,target", "a,b", "b,d", "c,d"))
+    assert scores.settings["variables"] == ["a", "b", "c", "d"]
+    assert len(scores.scores) == 12
+    assert all(each.value == (not each.metric.endswith("shd")) for each in scores.scores)
+
+
+def test_graph_metrics_match_a_count(chained, table):
+    scores = bf.score(chained, table("source,target", "b,a", "b,d", "a,c", "a,d"))
+    assert scores["shd"] == 4
+    assert [scores[name] for name in ("precision", "recall", "f1")] == pytest.approx([1 / 4, 1 / 3, 2 / 7])
+    assert (scores["adjacency_precision"], scores["adjacency_recall"]) == pytest.approx((2 / 4, 2 / 3))
+
+
+@pytest.mark.parametrize("first", ["b,a,", "a,b,undirected"])
+def test_an_equivalent_graph_is_right_only_up_to_equivalence(chained, table, first):
+    scores = bf.score(chained, table("source,target,type", first, "b,d", "c,d,directed"))
+    assert [scores[name] for name in ("shd", "equivalence_shd", "equivalence_f1", "open_edges_oriented")] == [
+        1,
+        0,
+        1,
+        0,
+    ]
+
+
+def test_a_hidden_common_cause_is_no_edge(make, table):
+    push = make("push", groups=2, do=(), set={"duration": 0.5})
+    rows = ["source,target,type", "effort,gauge", "effort,distance", "distance,effort,confounded"]
+    scores = bf.score(push, table(*rows))
+    assert (scores["shd"], scores["confounded_f1"]) == (0, 1)
+    assert "no score up to Markov equivalence" in str(scores)
+    assert bf.score(push, table(*rows), variables=["load", "effort", "gauge", "distance"])["recall"] == 0.5
+
+
+def test_lags_are_scored_where_they_are_given(make, table):
+    braking = make("braking", groups=2, do=(), set={"duration": 0.2})
+    for lag, distance in ((1, 0), (0, 2)):
+        edges = table(
+            "source,target,lag",
+            f"action,lamp,{lag}",
+            "speed,action,0",
+            "action,speed,1",
+            "gap,action,0",
+            "action,gap,1",
+        )
+        assert bf.score(braking, edges, variables=["action", "lamp", "speed", "gap"])["shd"] == distance
+
+
+def test_each_group_is_scored_against_its_own_wiring(springs, table):
+    pairs = list(itertools.combinations(range(4), 2))
+    wired = np.column_stack([springs[f"observational/variables/spring{a}_{b}.attached"] for a, b in pairs])
+
+    def scored(wiring):
+        rows = [f"{g},ball{pairs[k][0]},ball{pairs[k][1]},undirected" for g, k in np.argwhere(wiring)]
+        return bf.score(springs, table("group_id,source,target,type", *rows, *map(str, range(30))), contacts=False)
+
+    assert (scored(wired)["shd"], scored(wired)["f1"]) == (0, 1)
+    shuffled = np.roll(wired, 1, axis=0)
+    assert scored(shuffled)["shd"] == pytest.approx((shuffled != wired).sum(axis=1).mean())
+    assert scored(shuffled).get("precision").low < wired.mean() < scored(shuffled).get("precision").high
+
+
+def test_a_contact_is_an_edge_only_where_it_happens(make, table):
+    dataset = make("billiards", groups=8, do=(), set={"duration": 0.3, "balls": 2})
+    hit = dataset["observational/variables/last_is_hit"]
+    edges = table("group_id,source,target,type", *(f"{g},ball0,ball1.position.x,undirected" for g in range(8)))
+    assert 0 < hit.mean() < 1
+    assert bf.score(dataset, edges, variables=["ball0", "ball1"])["precision"] == hit.mean()
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["source,target", "a,bb"], "line 2: target: the graph has no variable 'bb'; did you mean 'b'"),
+        (["source,target", "a,link"], "line 2: link is not among a, b, c, d"),
+        (["source,target,weight", "a,b,0"], "unknown column 'weight'"),
+        (["source,target,lag", "a,b,3"], "raise --max-lag"),
+        (["group_id,source,target", "0,a,b"], "lack group 1, 2, 3, 4, 5 and 394 more"),
+    ],
+)
+def test_a_wrong_edge_list_is_named(chained, table, lines, message):
+    with pytest.raises(bf.InputError, match=message):
+        bf.score(chained, table(*lines), variables=list("abcd"))
+
+
+def test_equivalence_classes_match_an_enumeration_of_all_graphs_on_four_nodes():
+    pairs, classes = list(itertools.combinations("abcd", 2)), defaultdict(list)
+    for choice in itertools.product(*([(), (pair,), (pair[::-1],)] for pair in pairs)):
+        arrows = frozenset(itertools.chain(*choice))
+        if nx.is_directed_acyclic_graph(graph := nx.DiGraph(list(arrows))):
+            colliders = frozenset((frozenset((a, c)), b) for a, b, c in nx.dag.v_structures(graph))
+            classes[frozenset(map(frozenset, arrows)), colliders].append(arrows)
+    assert len(classes) == 185
+    for members in classes.values():
+        assert {equivalence_class(each) for each in members} == {frozenset().union(*members)}
+
+
+def test_latents_are_matched_whatever_their_order_sign_and_scale(chained):
+    a, c = (chained[f"observational/variables/{name}"] for name in "ac")
+    noise = np.random.default_rng(0).normal(size=400)
+
+    def scored(*columns):
+        return bf.score(chained, {"group_id": range(400), "latents": np.column_stack(columns)}, variables=["a", "c"])
+
+    exact = scored(noise, 1e6 - 3 * c, np.ones(400), a / 100)
+    assert (exact["mcc"], exact.settings["matching"]) == (pytest.approx(1), ["a=3", "c=1"])
+    assert scored(a + noise)["mcc"] == pytest.approx(np.corrcoef(a, a + noise)[0, 1] / 2)
+    assert scored(np.roll(a, 1), np.roll(c, 1))["mcc"] < 2 / 400**0.5
+
+
+def test_latents_of_each_frame_are_scored_against_series_and_state(stopped, table):
+    x, gust = stopped["observational/position"][:, :, 0, 0], stopped["observational/series/gust"]
+    rows = [f"{g},{t},{gust[g, t]},{x[g, t] ** 2}" for g in range(40) for t in range(11)]
+    scores = bf.score(stopped, table("group_id,frame,p,q", *rows), task="latents", variables=["ball.position", "gust"])
+    assert scores["mcc"] == pytest.approx((1 + np.corrcoef(x.ravel(), x.ravel() ** 2)[0, 1]) / 2)
+    assert "constant, and not scored: ball.position.y, ball.position.z" in scores.notes
