@@ -113,9 +113,12 @@ def submit(
     executor = submitit.SlurmExecutor(folder / LOGS, max_num_timeout=10**6)
     executor.update_parameters(job_name=name, array_parallelism=array_size, **allocation.parameters())
     jobs: list[str] = []
+    # The variables of a job that this runs in are hidden from the new ones, but sbatch must still find the cluster.
+    configuration = {key: value for key, value in os.environ.items() if key.startswith("SLURM_CONF")}
     for start in range(0, count, array_size):
         try:
             with submitit.helpers.clean_env(), executor.batch():
+                os.environ.update(configuration)
                 first, *_ = [executor.submit(task) for task in work[start : start + array_size]]
         except (submitit.core.utils.FailedJobError, OSError) as error:
             kept = f"; job {', '.join(jobs)} stays queued, so submit again when it ends" if jobs else ""

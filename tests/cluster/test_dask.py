@@ -1,0 +1,57 @@
+"""A real Dask cluster of two worker processes, on the loopback interface."""
+
+import os
+import signal
+
+import pytest
+from distributed import Client, LocalCluster
+
+from tests.cluster.running import (
+    PUSH,
+    assert_loopback_only,
+    butfor,
+    close_gate,
+    finish,
+    gated,
+    leftovers,
+    open_gate,
+    start,
+    until,
+    waiting,
+)
+from tests.jobs.datasets import assert_same, generate
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
+        assert_loopback_only([os.getpid(), *client.run(os.getpid).values()])
+        yield client
+
+
+def test_both_workers_write_what_one_process_does(client, tmp_path, expected):
+    butfor("generate", *PUSH, "-o", "relative", "--dask", client.scheduler.address, cwd=tmp_path)
+    assert_same(tmp_path / "relative", expected)
+    assert all(client.run(lambda: "butfor.jobs.dask" in __import__("sys").modules).values())
+
+
+def test_a_callers_client_stays_open(client, tmp_path, expected):
+    generate(tmp_path, groups=30, dask=client)
+    assert_same(tmp_path, expected)
+    assert client.submit(abs, -1).result() == 1
+
+
+def test_the_shard_of_a_killed_worker_goes_to_another(client, tmp_path, expected_gated):
+    close_gate(tmp_path)
+    process = start("generate", *gated(tmp_path), "--dask", client.scheduler.address)
+    os.kill(min(until(lambda: waiting(tmp_path))), signal.SIGKILL)
+    open_gate(tmp_path)
+    finish(process)
+    assert leftovers(tmp_path) == []
+    assert_same(tmp_path, expected_gated)
+
+
+def test_an_address_that_is_none_is_refused_before_writing(tmp_path):
+    assert "cannot reach a Dask scheduler" in butfor("generate", *PUSH, "-o", tmp_path, "--dask", "", status=2)
+    assert not any(tmp_path.iterdir())
