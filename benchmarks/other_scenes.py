@@ -38,7 +38,7 @@ def ramp(s):
     for i in range(5):
         lying = rotation((1, 0, 0), np.pi / 2)
         s[f"can{i}"] = Body(
-            Cylinder(0.05, 0.15), position=(-0.3 * i, Normal(0, 0.03), 0.1 + 0.1 * i), orientation=lying
+            Cylinder(0.05, 0.15), position=(-0.3 * i, Normal(0, 0.03), 0.1 + 0.14 * i), orientation=lying
         )
     s.end = final(s.can0.position.x)
 

@@ -22,8 +22,9 @@ SHARD_BYTES = 2**28
 PIXEL_COMPRESSION = 16
 """A guess. The built-in scenes' pixels shrink more than this, and those of a moving camera less."""
 
-BATCH_BYTES = 2**26
-BATCH_ROLLOUTS = 2048
+BATCH_ROLLOUTS, BATCH_BYTES = 2048, 2**26
+FEW_ROLLOUTS = 512
+"""In a smaller batch Python costs more than physics, so large groups may take up to a shard's bytes to fill one."""
 
 
 def group_bytes(experiment: Experiment) -> int:
@@ -47,7 +48,8 @@ def batch_size(experiment: Experiment, groups: int, workers: int) -> int:
     memory = group_bytes(experiment) + 16 * experiment.rollouts * experiment.scene.world.pair_count
     rollouts = min(BATCH_ROLLOUTS, 8 * engine_type(experiment.engine).capacity)
     fair = groups if workers == 1 else groups // (3 * workers)
-    return _power_of_two(min(BATCH_BYTES // memory, rollouts // experiment.rollouts, max(fair, rollouts // 128)))
+    affordable = max(BATCH_BYTES // memory, min(SHARD_BYTES // memory, FEW_ROLLOUTS // experiment.rollouts))
+    return _power_of_two(min(affordable, rollouts // experiment.rollouts, max(fair, rollouts // 128)))
 
 
 def build_shard(
