@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,6 @@ from numpy.typing import NDArray
 from butfor.compiled import kernel
 from butfor.datasets.chunks import Bytes, fletcher32
 from butfor.datasets.shards import Shard
-
-
-def read_into(out: NDArray[Any], shard: Shard, path: str, wanted: Sequence[range]) -> None:
-    """Fill `out` with the elements that ascending ranges pick from an array's first axes. It keeps every axis."""
-    if not out.size:
-        return
-    stored = shard.dataset(path)
-    wanted = [*wanted, *map(range, out.shape[len(wanted) :])]
-    with shard.guard():
-        if stored.compression != "gzip" or not stored.fletcher32:
-            raise OSError(f"{path} is not stored as butfor writes it")
-        chunk, dtype, shuffled = stored.chunks, stored.dtype, stored.shuffle
-        for parts in itertools.product(*map(_by_chunk, wanted, chunk)):
-            corner, source, target = zip(*parts, strict=True)
-            out[target] = decode(stored.id.read_direct_chunk(corner)[1], chunk, dtype, shuffled)[source]
 
 
 def decode(piece: bytes, shape: tuple[int, ...], dtype: np.dtype[Any], shuffled: bool) -> NDArray[Any]:
@@ -42,6 +27,23 @@ def decode(piece: bytes, shape: tuple[int, ...], dtype: np.dtype[Any], shuffled:
     if len(raw) != size:
         raise OSError("a chunk has the wrong size")
     return (_unshuffle(raw, dtype.itemsize) if shuffled and dtype.itemsize > 1 else raw).view(dtype).reshape(shape)
+
+
+def read_into(
+    out: NDArray[Any], shard: Shard, path: str, wanted: Sequence[range], decode: Callable[..., NDArray[Any]] = decode
+) -> None:
+    """Fill `out` with the elements that ascending ranges pick from an array's first axes. It keeps every axis."""
+    if not out.size:
+        return
+    stored = shard.dataset(path)
+    wanted = [*wanted, *map(range, out.shape[len(wanted) :])]
+    with shard.guard():
+        if stored.compression != "gzip" or not stored.fletcher32:
+            raise OSError(f"{path} is not stored as butfor writes it")
+        chunk, dtype, shuffled = stored.chunks, stored.dtype, stored.shuffle
+        for parts in itertools.product(*map(_by_chunk, wanted, chunk)):
+            corner, source, target = zip(*parts, strict=True)
+            out[target] = decode(stored.id.read_direct_chunk(corner)[1], chunk, dtype, shuffled)[source]
 
 
 def _by_chunk(wanted: range, length: int) -> list[tuple[int, slice, slice]]:

@@ -13,8 +13,9 @@ from butfor.datasets.loaders.columns import BLOCKS, Column
 from butfor.datasets.loaders.fields import Field
 from butfor.datasets.loaders.interventions import InterventionReader
 from butfor.datasets.loaders.kept import Kept
-from butfor.datasets.loaders.rollouts import FieldReader, Pixels, Tree
+from butfor.datasets.loaders.rollouts import FieldReader, Tree
 from butfor.datasets.loaders.shuffling import Batches
+from butfor.datasets.loaders.video import PixelColumn, View
 from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.reader import Dataset, load
 from butfor.datasets.splits import Split, valid_rollouts
@@ -37,6 +38,7 @@ class Options(TypedDict, total=False):
     arms: int | str | Iterable[int | str] | None
     hidden: bool
     window: int | None
+    cache: int
     resolution: int | str | Sequence[int] | None
     camera: str | None
 
@@ -64,8 +66,8 @@ class Samples(ABC):
         dataset, options = self.dataset, self._options
         self.fields, self._units, self._each = tuple(fields), units, each
         shown = set(dataset.scene.variables) if self.hidden else {field.variable for field in fields.values()}
-        pixels = Pixels(dataset, options.get("resolution"), options.get("camera"))
-        self._readers = {kind: FieldReader(dataset, fields, kind, pixels) for kind in kinds}
+        view = View(dataset, options.get("resolution"), options.get("camera"))
+        self._readers = {kind: FieldReader(dataset, fields, kind, view) for kind in kinds}
         self._labels = {kind: InterventionReader(dataset, kind, shown) for kind in kinds}
         self._ids = Column(dataset, "group_id", 1)
         self._kept = Kept(self._scan(options.get("split")))
@@ -98,17 +100,16 @@ class Samples(ABC):
         """[groups, units], from which of each unit's rollouts the split keeps."""
         return np.asarray(kept.all(axis=2))
 
-    def _reserve(self, columns: list[Column]) -> None:
-        fitting, window = CACHE_BYTES / sum(column.group_bytes for column in columns), self._options.get("window")
-        if window is None:
-            window = max(min(WINDOW_GROUPS, int(fitting), BLOCKS * self.dataset.manifest.shard_size), FEWEST_GROUPS)
-            cached = min(window, fitting)
-        else:
-            require_whole(1, window=window)
-            cached = window
-        self.window = window
+    def _reserve(self, columns: list[Column | PixelColumn]) -> None:
+        """A window's blocks should fit in the cache, and lie in few enough shards for those to stay open."""
+        cache, window = self._options.get("cache", CACHE_BYTES), self._options.get("window")
+        require_whole(0, cache=cache)
+        fitting = cache / sum(column.group_bytes for column in columns)
+        most = min(WINDOW_GROUPS, int(fitting), BLOCKS * self.dataset.manifest.shard_size)
+        self.window = max(most, FEWEST_GROUPS) if window is None else window
+        require_whole(1, window=self.window)
         for column in columns:
-            column.reserve(min(cached, len(self.dataset)))
+            column.reserve(min(self.window, fitting, len(self.dataset)))
 
     @property
     def window_samples(self) -> int:

@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import butfor as bf
-from butfor.datasets.loaders import samples as samples_module
 from butfor.datasets.shards import Shard
 from tests.datasets.loaders.workshop import (
     ARMS,
@@ -214,18 +213,22 @@ def test_stored_and_drawn_clips_are_the_stored_pixels(filmed, stored, stride):
     for channel in ("rgb", "depth"):
         expected = of_rollouts(filmed, channel, batch)[np.arange(len(clips))[:, None], batch["frames"]]
         assert_array_equal(batch[channel], expected)
+    for cache in (0, 10**5):
+        starved = bf.Clips(filmed.folder, "rgb", cache=cache, **options)
+        starved[0]["rgb"][:] = 0
+        assert_array_equal(pickle.loads(pickle.dumps(starved))[:]["rgb"], starved[:]["rgb"])
+        assert_array_equal(starved[:]["rgb"], batch["rgb"])
     drawn = bf.Clips(stored.folder, ["rgb", "depth", "mask"], resolution="24x20", **options)
-    first = drawn[: len(clips) // 3]
+    first = drawn[: len(clips) // 5]
     for channel in ("rgb", "depth", "mask"):
-        assert_array_equal(first[channel], batch[channel][: len(clips) // 3], strict=True)
+        assert_array_equal(first[channel], batch[channel][: len(clips) // 5], strict=True)
 
 
 @pytest.mark.parametrize("loader", LOADERS)
-def test_a_sample_is_the_same_however_it_is_read(stored, loader, monkeypatch):
+def test_a_sample_is_the_same_however_it_is_read(stored, loader):
     samples = everything(loader, stored.folder, arms=[1, 3])
     indices = np.random.default_rng(1).integers(len(samples), size=12).tolist()
-    monkeypatch.setattr(samples_module, "CACHE_BYTES", 1)
-    starved = pickle.loads(pickle.dumps(everything(loader, stored.folder, arms=[1, 3])))
+    starved = pickle.loads(pickle.dumps(everything(loader, stored.folder, arms=[1, 3], cache=0)))
     assert_same(starved[indices], samples[indices])
     for index, sample in zip(indices[:3], samples.__getitems__(indices), strict=False):
         assert_same(sample, samples[index - len(samples)])

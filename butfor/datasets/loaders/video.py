@@ -1,0 +1,77 @@
+"""Pixel fields, which are read if they are stored as asked for, and drawn if not."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from butfor.datasets.decoding import decode, read_into
+from butfor.datasets.pixel_paths import KINDS, pixel_path
+from butfor.datasets.reader import Dataset
+from butfor.errors import InputError, suggest
+from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
+from butfor.model.world import Indices
+
+
+class View:
+    """One camera at one resolution."""
+
+    def __init__(self, dataset: Dataset, resolution: Any, camera: str | None) -> None:
+        cameras, stored = dataset.scene.cameras, dataset.manifest.recipe.resolution
+        if camera is not None and camera not in cameras:
+            raise InputError(f"no camera {camera!r}; {suggest(str(camera), cameras)}")
+        self._dataset, self._camera = dataset, camera or cameras[0]
+        self._size = (stored or DEFAULT_RESOLUTION) if resolution is None else read_resolution(resolution)
+
+    def stored_path(self, kind: str, name: str) -> str | None:
+        path = pixel_path(kind, name, self._camera, self._dataset.scene.cameras)
+        return path if self._size == self._dataset.manifest.recipe.resolution and path in self._dataset.paths else None
+
+    def draw(self, names: list[str], index: Sequence[Indices], frames: Indices | None) -> dict[str, Any]:
+        drawn = []
+        for (group, *inner), span in _spans(self._dataset, index, frames):
+            arm, repeat = (*inner, None, None)[:2]
+            kind = KINDS[len(inner)]
+            drawn.append(self._dataset.draw(group, kind, arm, repeat, span, names, self._size, self._camera))
+        return {name: np.stack([each[name] for each in drawn]) for name in names}
+
+
+class PixelColumn:
+    """As a `Column`, but a whole rollout is too much to decode for a clip, so it caches single chunks.
+
+    They are found by their compressed bytes, so a still background or a past that twins share is decoded once.
+    """
+
+    def __init__(self, dataset: Dataset, path: str, axes: int) -> None:
+        stored = dataset.shard(0).dataset(path)
+        self._dataset, self._path, self._dtype, self._frame = dataset, path, stored.dtype, stored.shape[axes + 1 :]
+        self.group_bytes = math.prod(stored.shape[1:]) * stored.dtype.itemsize
+        self._chunk_bytes, self._capacity = math.prod(stored.chunks) * stored.dtype.itemsize, 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_decode"}
+
+    def reserve(self, groups: float) -> None:
+        self._capacity = math.ceil(groups * self.group_bytes / self._chunk_bytes)
+
+    def take(self, index: Sequence[Indices], frames: Indices | None) -> NDArray[Any]:
+        spans, size = list(_spans(self._dataset, index, frames)), self._dataset.manifest.shard_size
+        found = np.empty((len(spans), len(spans[0][1]), *self._frame), self._dtype)
+        for out, ((group, *inner), span) in zip(found, spans, strict=True):
+            wanted = [*(range(each, each + 1) for each in (group % size, *inner)), span]
+            read_into(out[(None,) * len(index)], self._dataset.shard(group // size), self._path, wanted, self._decode)
+        return found
+
+    @cached_property
+    def _decode(self) -> Callable[..., NDArray[Any]]:
+        return lru_cache(self._capacity)(decode)
+
+
+def _spans(dataset: Dataset, index: Sequence[Indices], frames: Indices | None) -> Iterator[tuple[list[int], range]]:
+    """Each rollout's place, and its evenly spaced frames."""
+    rows = [range(dataset.manifest.frames)] * len(index[0]) if frames is None else frames.tolist()
+    for place, row in zip(np.column_stack(index).tolist(), rows, strict=True):
+        yield place, range(row[0], row[-1] + 1, row[1] - row[0] if len(row) > 1 else 1)
