@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test test-cluster test-examples lint bench
+.PHONY: demo test test-cluster test-examples lint bench gallery
 
 demo: .venv/demo
 	$(BIN)/butfor generate push -n 1000 -o data/push
@@ -24,6 +24,9 @@ lint: .venv/test
 
 bench: .venv/test
 	$(BIN)/python -m benchmarks.generation
+
+gallery: .venv/test
+	$(BIN)/python docs/make_gallery.py
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

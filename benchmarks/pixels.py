@@ -1,9 +1,13 @@
-"""Frames a second on one core, beside `mujoco.Renderer` on OSMesa. Run: python -m benchmarks.pixels
+"""Frames a second on one core, beside `mujoco.Renderer` on OSMesa. Run: python -m benchmarks.pixels [TABLE]
 
-Both draw RGB, depth and masks of a 3 s rollout in which every body moves in every frame. The rates are by CPU time,
-the best of alternating rounds, and leave out compiling and building either renderer.
+Both draw RGB, depth and masks. The first table is of drawing alone, and the second of all that `generate --render`
+does: simulating, drawing, compressing and writing. The rates are by CPU time, the best of alternating rounds, and leave
+out compiling and building either renderer. The third table is the peak memory of a process that generates at 256x256.
 """
 
+import subprocess
+import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +15,10 @@ from functools import partial
 import mujoco
 import numpy as np
 
+import butfor as bf
+from butfor.datasets.looks import Looks, frames_of
+from butfor.evaluation.previews import twins_of
+from butfor.jobs.shard import pixel_bytes
 from butfor.render import Renderer
 from tests.render import opengl, stages
 
@@ -23,6 +31,36 @@ CASES = [
     ("six bodies", SIX, 0.0, 256),
     ("six bodies, moving camera", SIX, 0.5, 128),
     ("six meshes, 60,000 triangles", RINGS, 0.0, 128),
+]
+HEADINGS = "butfor | MuJoCo | no anti-aliasing | no shadows | neither"
+JOB_FRAMES = 3000
+PEAK = """
+import re, sys, butfor, pathlib
+groups = int(sys.argv[2])
+settings = {"groups": groups, "shard_size": groups, "render": "rgb,depth,mask,flow", "resolution": 256}
+butfor.generate("push", sys.argv[1], workers=2, progress=False, **settings)
+print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+"""
+
+
+@bf.scene(duration=3.0, fps=30, substeps=8)
+def juggling(s):
+    """Six bodies that circle and spin in every frame. It has no arms, so no frame is shared."""
+    s.gravity = (0, 0, 0)
+    s.floor = bf.Body(bf.Plane())
+    shapes = {"sphere": bf.Sphere(0.12), "box": bf.Box(0.24, 0.18, 0.14)}
+    shapes |= {"cylinder": bf.Cylinder(0.09, 0.2), "capsule": bf.Capsule(0.07, 0.18)}
+    for index, body in enumerate(SIX):
+        x, y = 0.5 * np.cos(index * np.pi / 3), 0.5 * np.sin(index * np.pi / 3)
+        spin = bf.Normal(0, 1.5, shape=3)
+        s[body.name] = bf.Body(shapes[body.kind], position=(x, y, 0.25), velocity=(-y, x, 0), angular_velocity=spin)
+        s[f"pull{index}"] = bf.Force(s[body.name], np.array([0, 0, 0.25]) - s[body.name].position)
+    s.camera = bf.Camera(position=(0.7, -1.9, 0.9), look_at=(0, 0, 0.25))
+
+
+JOBS = [
+    *(("six bodies, no arms", juggling, side) for side in (64, 128, 256)),
+    *((f"`{name}`, default arms", name, 128) for name in ("billiards", "arm")),
 ]
 
 
@@ -63,21 +101,58 @@ def opengl_jobs(world, frames, side, samples):
         yield [(partial(draw_with_opengl, renderer, mujoco.MjData(model), some, on), len(some)) for on in (True, False)]
 
 
-def measure(bodies, orbit, side, samples):
-    world, frames = stages.carousel(bodies, 91, orbit)
-    with opengl_jobs(world, frames, side, samples) as theirs:
-        return best_rates([(partial(Renderer(world, side, side).draw, frames), len(frames)), *theirs])
+def observed(scene):
+    """A scene's experiment, and the frames of its first observational rollout."""
+    twins = twins_of(scene)
+    rows = Looks(twins.experiment).rows(lambda name: twins.read(f"observational/{name}"))
+    return twins.experiment, frames_of(rows[:-1])
 
 
-def main():
-    print("| scene | pixels | butfor | MuJoCo | no anti-aliasing | no shadows | neither |")
-    print("|---" * 7 + "|")
-    for name, bodies, orbit, side in CASES:
-        smooth, jagged = (measure(bodies, orbit, side, samples) for samples in (4, 0))
-        ours = max(smooth[0], jagged[0])
-        cells = (f"{theirs:,.0f} ({ours / theirs:.1f}x)" for theirs in (smooth[1], jagged[1], smooth[2], jagged[2]))
-        print(f"| {name} | {side} | {ours:,.0f} | {' | '.join(cells)} |", flush=True)
+def compare(name, world, frames, side, ours):
+    """Print a row for `ours`, a function and the number of frames that it makes."""
+    ours[0]()
+    rates = []
+    for samples in (4, 0):
+        with opengl_jobs(world, frames, side, samples) as theirs:
+            rates.append(best_rates([ours, *theirs]))
+    smooth, jagged = rates
+    rate = max(smooth[0], jagged[0])
+    cells = (f"{theirs:,.0f} ({rate / theirs:.1f}x)" for theirs in (smooth[1], jagged[1], smooth[2], jagged[2]))
+    print(f"| {name} | {side} | {rate:,.0f} | {' | '.join(cells)} |", flush=True)
 
+
+def drawing():
+    print(f"| drawing | pixels | {HEADINGS} |\n" + "|---" * 7 + "|")
+    cases = [(name, *stages.carousel(bodies, 91, orbit), side) for name, bodies, orbit, side in CASES]
+    experiment, frames = observed("arm")
+    for name, world, each, side in [*cases, ("`arm`", experiment.scene.world, frames, 128)]:
+        compare(name, world, each, side, (partial(Renderer(world, side, side).draw, each), len(each)))
+
+
+def whole_job():
+    print(f"| whole job | pixels | {HEADINGS} |\n" + "|---" * 7 + "|")
+    for name, scene, side in JOBS:
+        experiment, frames = observed(scene)
+        groups = -(-JOB_FRAMES // (experiment.rollouts * len(frames)))
+        settings = {"render": "rgb,depth,mask", "resolution": side, "workers": 1, "overwrite": True, "progress": False}
+        with tempfile.TemporaryDirectory() as folder:
+            job = partial(bf.generate, scene, folder, groups=groups, **settings)
+            compare(name, experiment.scene.world, frames, side, (job, groups * experiment.rollouts * len(frames)))
+
+
+def memory():
+    print("| groups in the shard | GB of pixels in it | peak MB |\n" + "|---" * 3 + "|")
+    for groups in (2, 16):
+        with tempfile.TemporaryDirectory() as folder:
+            peak = int(subprocess.check_output([sys.executable, "-c", PEAK, folder, str(groups)])) * 1024
+            dataset = bf.load(folder)
+            pixels = groups * pixel_bytes(dataset.experiment, dataset.manifest.recipe)
+        print(f"| {groups} | {pixels / 1e9:.1f} | {peak / 1e6:,.0f} |", flush=True)
+
+
+TABLES = {"drawing": drawing, "job": whole_job, "memory": memory}
 
 if __name__ == "__main__":
-    main()
+    for table in sys.argv[1:] or TABLES:
+        TABLES[table]()
+        print()

@@ -78,7 +78,7 @@ class Looks:
 def draw_rows(renderer: Renderer, rows: Rows, following: Rows, channels: Sequence[str]) -> Arrays:
     """The channels of frames [F, width] as they are stored, so with depth in millimetres."""
     names = ["depth_mm" if channel == "depth" else channel for channel in channels]
-    images = renderer.draw(_frames(rows), names, _frames(following) if "flow" in names else None)
+    images = renderer.draw(frames_of(rows), names, frames_of(following) if "flow" in names else None)
     return dict(zip(channels, images.values(), strict=True))
 
 
@@ -96,6 +96,6 @@ def _view(rows: NDArray[Any]) -> Arrays:
     return {name: rows[:, part if part.stop - part.start > 1 else part.start] for name, (_, part) in _VIEW.items()}
 
 
-def _frames(rows: Rows) -> Frames:
+def frames_of(rows: Rows) -> Frames:
     bodies = rows[:, _VIEW_WIDTH:].reshape(len(rows), (rows.shape[1] - _VIEW_WIDTH) // _BODY_WIDTH, _BODY_WIDTH)
     return Frames(**{name: bodies[..., columns] for name, columns in _BODY.items()}, **_view(rows))

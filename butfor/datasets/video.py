@@ -52,7 +52,7 @@ def gif_bytes(frames: Video, fps: float) -> bytes:
     colors, counts = np.unique(sample[:, 0] | sample[:, 1] << 8 | sample[:, 2] << 16, return_counts=True)
     # Weighting colours by less than their area leaves some for small bodies.
     swatch = np.repeat(colors.astype("<u4"), np.sqrt(counts).astype(int)).view(np.uint8).reshape(1, -1, 4)[..., :3]
-    palette = image.fromarray(swatch).quantize(255, image.Quantize.MAXCOVERAGE, kmeans=2)
+    palette = image.fromarray(swatch).quantize(255, image.Quantize.MEDIANCUT, kmeans=2)
     first, *rest = (
         image.fromarray(each).quantize(palette=palette, dither=image.Dither.NONE) for each in frames[::step]
     )
@@ -73,7 +73,7 @@ def require_video_path(path: Path) -> None:
 def write_video(path: Path, frames: Video, fps: float) -> None:
     """An MP4 or a GIF, as the name's ending says."""
     require_video_path(path)
-    write_bytes(path, ENCODERS[path.suffix.lower()](frames, fps))  # type: ignore[operator]
+    write_bytes(path, ENCODERS[path.suffix.lower()](frames, fps))
 
 
 def write_bytes(path: Path, content: bytes) -> None:

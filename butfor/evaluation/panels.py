@@ -48,7 +48,7 @@ def side_by_side(panels: list[Panel], title: str, fps: float) -> Video:
     for left, panel in zip(lefts, panels, strict=True):
         video[:, top : top + height, left : left + width] = panel.rgb
         video[:, track, left : left + width] = TRACK
-        for frame in np.flatnonzero(panel.active):
+        for frame in np.flatnonzero(panel.active).tolist():
             start, stop = (left + each * width // len(panel.active) for each in (frame, frame + 1))
             video[:, track, start : max(stop, start + 2)] = ACCENT
     for frame, picture in enumerate(video):

@@ -47,7 +47,7 @@ class Twins:
     def telling_arm(self) -> int | None:
         """The first arm that moves something in this group, or else the first; None if there are no arms."""
         moved = (self.read("counterfactual/affected_from") >= 0).any(axis=-1)
-        return int(moved.argmax()) if len(moved) else None
+        return int(moved.argmax()) if moved.size else None
 
     def video(self, arm: int | None, size: tuple[int, int], camera: str | None = None) -> tuple[Video, float]:
         """The frames and their rate. `size` is that of each rollout, and the interventional one is the first repeat."""
@@ -127,7 +127,7 @@ class Twins:
                     self._label(place, "interventions/start")[fired[0]] / fps,
                 )
                 return f"{target.text} = {f'({numbers})' if target.width else numbers} at {seconds:.2f} s"
-        return f"at {start / fps:.2f} s"
+        return f"starts at {start / fps:.2f} s"
 
 
 def file_name(scene: Scene, suffix: str) -> Path:

@@ -40,7 +40,7 @@ def _chart(plot: Callable[Concatenate[Any, Arguments], None]) -> Callable[Argume
         buffer = io.BytesIO()
         with import_extra("matplotlib.style", "report").context(["default", _STYLE]):
             figure = import_extra("matplotlib.figure", "report").Figure((3.3, 2.1))
-            axes = figure.add_axes((0.17, 0.19, 0.8, 0.73))
+            axes = figure.add_axes((0.2, 0.19, 0.77, 0.73))
             axes.locator_params(nbins=5)
             plot(axes, *arguments, **keywords)
             figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})

@@ -79,13 +79,14 @@ def _twins(dataset: Dataset, sample: Batch, arms: int) -> Iterator[dict[str, Any
     fps = dataset.scene.fps
     valid = sample["observational/valid"][:, None] & sample["counterfactual/valid"]
     telling = valid.astype(int) + (valid & (sample["counterfactual/affected_from"] >= 0).any(axis=-1))
-    for arm, divergence in list(enumerate(divergences(dataset, arms))) or [(None, None)]:
+    gaps = divergences(dataset, arms)
+    for arm in range(arms) or [None]:
         group = 0 if arm is None else int(telling[:, arm].argmax())
         video = Twins(dataset.experiment, dataset[group].__getitem__).video(arm, PANEL)
         shown = {"arm": arm, "group": group, "video": mp4_bytes(*video, quality=22), "chart": None}
-        if arm is not None and divergence:
-            svg = charts.divergence_chart(divergence, fps, charts.ARM_COLORS[arm])
-            shown["chart"] = Chart("divergence", f"{len(divergence.counterfactual):,} groups", svg)
+        if arm is not None:
+            svg = charts.divergence_chart(gaps[arm], fps, charts.ARM_COLORS[arm])
+            shown["chart"] = Chart("divergence", f"{len(gaps[arm].counterfactual):,} groups", svg)
         yield shown
 
 
