@@ -1,3 +1,4 @@
+from .datasets.exports.exporting import export as export
 from .datasets.loaders.frames import Clips as Clips
 from .datasets.loaders.frames import Transitions as Transitions
 from .datasets.loaders.graphs import Graphs as Graphs
@@ -23,6 +24,7 @@ from .evaluation.scores.scoring import score as score
 from .evaluation.trust.labelling import label_trust as label_trust
 from .evaluation.trust.store import load_trust as load_trust
 from .jobs.asking import whatif as whatif
+from .jobs.environment.environment import Environment as Environment
 from .jobs.estimating import estimate as estimate
 from .jobs.generation import generate as generate
 from .jobs.rendering import add_pixels as add_pixels

@@ -33,7 +33,7 @@ class InterventionReader:
             for slot, each in enumerate(arm.interventions):
                 if each.target:
                     self._operator[k, slot] = OPERATORS.index(each.operator)
-                    self._told[k, slot] = has_one_value(each, experiment) and not _telling(each, experiment, shown)
+                    self._told[k, slot] = has_one_value(each, experiment) and not is_telling(each, experiment, shown)
 
     def read(self, rollouts: Rollouts) -> Tree:
         """An intervention that does not act within the frames leaves its slot empty."""
@@ -73,7 +73,7 @@ class InterventionReader:
         }
 
 
-def _telling(intervention: Intervention, experiment: Experiment, shown: Collection[str]) -> bool:
+def is_telling(intervention: Intervention, experiment: Experiment, shown: Collection[str]) -> bool:
     """Whether its value is a hidden variable's, or is worked out from one. A mere factor or shift tells nothing."""
     assert intervention.target
     scene, value = experiment.scene, intervention.value or ()
