@@ -82,6 +82,7 @@ def test_flags_override_a_recipe_whose_paths_are_relative_to_itself(folder):
     assert json.loads(result.stdout)["finished_groups"] == 10
     dataset = load("é d/out")
     assert (dataset.manifest.recipe.seed, dataset.manifest.frames, dataset.manifest.arms) == (0, 4, ("box.mass=3",))
+    assert dataset.manifest.recipe.scene == "mine.py"
     assert dataset[9].observational.position[0, 0].tolist() == [0, 0, 2]
     assert dataset[0].observational.variables["box.size"].tolist() == [1, 2, 3]
 

@@ -56,7 +56,8 @@ def make_request(source: Source, given: Mapping[str, Any]) -> Request:
     )
     timing = {"duration": scene.duration, "fps": scene.fps, "substeps": scene.substeps}
     arms = scene.default_arms if recipe.do is None else recipe.do
-    recipe = recipe.model_copy(update={"do": arms, "set": scene.options | timing})
+    # Datasets get published, so the author's folders are left out.
+    recipe = recipe.model_copy(update={"scene": Path(recipe.scene).name, "do": arms, "set": scene.options | timing})
     experiment = experiment_of(recipe, scene)
     require_small_groups(experiment)
     if recipe.where is not None:
