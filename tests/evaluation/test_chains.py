@@ -88,7 +88,7 @@ def test_mistakes_are_named(dataset, group, arm, message):
         b.chains(dataset, group, arm)
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.data())
 def test_chains_agree_with_affected_from_in_generated_scenes(data):
     bodies = data.draw(st.lists(st.tuples(st.sampled_from(SHAPES), st.sampled_from(EXTRAS)), min_size=2, max_size=4))

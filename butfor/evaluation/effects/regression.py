@@ -27,12 +27,13 @@ class Regression:
         self._sizes = sizes[:1] + [size for size in sizes[1:] if size <= min(MOST_TERMS, len(sample) / ROWS_PER_TERM)]
         self.determined = len(sample) > sizes[0] + 1
         self._moments, self._rows = np.zeros((self._sizes[-1] + 1,) * 2), 0
-        self._weights, self._inverse = np.zeros(0), np.zeros((0, 0))
+        self._weights: Floats = np.zeros(0)
+        self._inverse: Floats = np.zeros((0, 0))
 
     def terms(self, inputs: Floats) -> Floats:
         """[rows, terms], in order of degree."""
         columns = ((inputs - self._centre) @ self._whiten).T
-        products = {(): np.ones(len(inputs))}
+        products: dict[tuple[int, ...], Floats] = {(): np.ones(len(inputs))}
         for degree in range(1, len(self._sizes) + 1):
             for factors in itertools.combinations_with_replacement(range(len(columns)), degree):
                 products[factors] = products[factors[:-1]] * columns[factors[-1]]
@@ -46,7 +47,7 @@ class Regression:
     def solve(self) -> None:
         moments, fits = self._moments / self._rows, []
         for degree, size in enumerate(self._sizes, 1):
-            inverse = np.linalg.pinv(moments[:size, :size], 1e-12, hermitian=True)
+            inverse: Floats = np.linalg.pinv(moments[:size, :size], 1e-12, hermitian=True).astype(float)
             weights = inverse @ moments[:size, -1]
             left = max(moments[-1, -1] - weights @ moments[:size, -1], 1e-12 * moments[-1, -1], 1e-300)
             fits.append((self._rows * math.log(left) + size * math.log(self._rows), degree, weights, inverse))

@@ -73,7 +73,7 @@ class _Prediction:
             )
         inputs, response = np.column_stack(columns), batch.values(self._measure, "observational")
         moved = np.column_stack([level(batch, self._target, "counterfactual")[:, self._arm], inputs[:, 1:]])
-        used = np.isfinite(np.column_stack([inputs, moved[:, 0], response])).all(axis=1)
+        used = np.all(np.isfinite(np.column_stack([inputs, moved[:, 0], response])), axis=1)
         return used, inputs[used], moved[used], response[used]
 
 

@@ -39,5 +39,5 @@ class Agreement:
             **values,
             "same": both,
             "distance": np.where(valid["counterfactual"], distance, np.nan),
-            "agrees": both.all(axis=-1),
+            "agrees": np.all(both, axis=-1),
         }

@@ -93,7 +93,7 @@ class Answerability:
         wanted = uniforms(seed, "trust redraw", ids, TRIES, size).transpose(2, 0, 1)
         single_alike = self._misfit(watcher, stored, singles)[1]
         # A draw with no slope may still be a switch that shows. It is redrawn only if moving it alone did no harm.
-        free = slopes.any(axis=-1)
+        free = np.any(slopes, axis=-1)
         free[np.arange(len(ids))[:, None], order] |= single_alike
         wanted = np.where(free[:, None], wanted, own)
         system = slopes @ slopes.mT + _UNIFORM_PRECISION * np.eye(size)

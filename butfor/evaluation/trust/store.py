@@ -100,7 +100,7 @@ class Trust:
     def shares(self) -> dict[str, dict[str, float]]:
         """For each arm, the share of groups that are clear, that agree, and that are answerable."""
         totals = {
-            VERDICTS[label]: sum(batch.sum(axis=0) for batch in self.batches(f"{label}/{VERDICTS[label]}"))
+            VERDICTS[label]: np.sum([batch.sum(axis=0) for batch in self.batches(f"{label}/{VERDICTS[label]}")], axis=0)
             for label in self.labels
         }
         return {
