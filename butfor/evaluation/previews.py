@@ -1,7 +1,6 @@
 """A video of one group's twins, from a dataset or straight from a scene."""
 
 import os
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,14 @@ from butfor.datasets.reader import Dataset, load
 from butfor.datasets.video import require_video_path, write_video
 from butfor.errors import InputError
 from butfor.evaluation.twins import Twins, file_name
+from butfor.jobs.planning import fresh_manifest
 from butfor.jobs.request import Source, make_request
+from butfor.jobs.selection import select
+from butfor.jobs.workers import Workers
 from butfor.model.limits import LIMITS
 from butfor.model.recipe import read_resolution
 from butfor.scenes import scene_names
 from butfor.sim.groups import simulate_groups
-from butfor.sim.simulator import Simulator
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,13 @@ def twins_of(source: Source | Dataset, group: int = 0, **settings: Any) -> Twins
     request = make_request(source, settings)
     if not 0 <= group < LIMITS.groups:
         raise InputError(f"no group {group}; groups are numbered from 0")
-    with closing(Simulator(request.experiment)) as simulator:
-        arrays = simulate_groups(simulator, np.array([group]))
+    with Workers(request.experiment, 1) as workers:
+        if request.recipe.where:
+            manifest = fresh_manifest(request.recipe.model_copy(update={"groups": group + 1}), workers)
+            selection = select(workers, manifest, progress=False)
+            assert selection
+            group = int(selection.ids[group])
+        arrays = workers.run(simulate_groups, np.array([group]))
     return Twins(request.experiment, lambda path: arrays[path][0])
 
 

@@ -53,6 +53,12 @@ def test_a_scene_previews_as_its_dataset_does(dataset, tmp_path):
     assert made[0].arms[made[0].arm].startswith("box.present"), "the first arm that changes any body's state"
 
 
+def test_a_filter_chooses_the_group_that_generate_would(tmp_path):
+    settings = {"where": "red > 0.9", "do": []}
+    kept = generate(tmp_path, groups=2, **settings)["group_id"]
+    assert twins_of(studio, 1, **settings).read("group_id") == kept[1] > 1
+
+
 @pytest.mark.parametrize(
     ("target", "bodies"), [("effort", [1]), ("gauge", []), ("crate.color", [1]), ("floor.friction", [])]
 )
