@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EXAMPLES := .venv/for-examples
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test test-cluster test-examples lint bench gallery
+.PHONY: demo test test-cluster test-examples test-install lint bench gallery
 
 demo: .venv/demo
 	$(BIN)/butfor generate push -n 1000 -o data/push
@@ -14,7 +15,10 @@ test-cluster: .venv/test
 	$(BIN)/pytest -q tests/cluster
 
 test-examples: .venv/examples
-	$(BIN)/pytest -q tests/examples tests/install
+	$(EXAMPLES)/bin/pytest -q tests/examples
+
+test-install: .venv/test
+	$(BIN)/pytest -q tests/install
 
 lint: .venv/test
 	$(BIN)/ruff check
@@ -40,7 +44,9 @@ $(BIN)/uv:
 	$(INSTALL) -e . -r pyproject.toml --all-extras --group test --group lint
 	touch $@
 
-.venv/examples: .venv/test
-	$(BIN)/pip install --quiet --upgrade pip
-	$(BIN)/pip install --quiet --group examples
+# The examples' libraries hold SciPy back, so they get an environment of their own.
+.venv/examples: pyproject.toml | $(BIN)/uv
+	$(PYTHON) -m venv $(EXAMPLES)
+	$(EXAMPLES)/bin/pip install --quiet --upgrade pip
+	$(EXAMPLES)/bin/pip install --quiet -e '.[table]' --group examples pytest
 	touch $@
