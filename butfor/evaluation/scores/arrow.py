@@ -26,7 +26,8 @@ def score_losses(key: ClipKey, given: Table | Mapping[str, float]) -> Scores:
         ("are empty, NaN or infinite for", {name for name, loss in losses.items() if not math.isfinite(loss)}),
     ):
         if wrong:
-            raise InputError(f"the losses {problem} {some(sorted(wrong))}; give one number for each exported clip")
+            named = some(sorted(map(repr, wrong)))
+            raise InputError(f"the losses {problem} {named}; give one number for each exported clip")
     # A matched pair is resampled as one.
     units: dict[int | str, list[Clip]] = {}
     for clip in key.clips:
@@ -49,7 +50,6 @@ def score_losses(key: ClipKey, given: Table | Mapping[str, float]) -> Scores:
 
 
 def _read(table: Table) -> Iterable[tuple[str, float]]:
-    table.allow_only(("clip", "loss"))
     for row in table:
         if not row.cells["clip"]:
             raise row.problem("the clip has no name; add it, or delete the row")

@@ -13,7 +13,7 @@ from butfor.datasets.reader import Dataset, load
 from butfor.datasets.video import mp4_bytes, write_bytes
 from butfor.errors import InputError, RunError
 from butfor.evaluation.scores.matching import choose
-from butfor.evaluation.scores.windows import MARGIN, Label, Window
+from butfor.evaluation.scores.windows import SHORTEST, Label, Window
 from butfor.model.recipe import read_resolution
 
 CLIPS, KEY = "clips", "key.json"
@@ -118,8 +118,8 @@ def _check(sources: list[Dataset], folder: Path, pairs: int, frames: int, seed: 
         manifest = dataset.manifest
         if not manifest.recipe.contacts:
             raise InputError(f"{dataset.folder} stores no contacts, which tell the events; generate it with them")
-        if not 2 * MARGIN <= frames <= manifest.frames:
-            raise InputError(f"a clip of {dataset.folder} has {2 * MARGIN} to {manifest.frames} frames, not {frames}")
+        if not SHORTEST <= frames <= manifest.frames:
+            raise InputError(f"a clip of {dataset.folder} has {SHORTEST} to {manifest.frames} frames, not {frames}")
         if manifest.fps != sources[0].manifest.fps:
             raise InputError(f"{dataset.folder} and {sources[0].folder} differ in frame rate; export them apart")
         if (episodes := (repr(manifest.scene), manifest.recipe.seed)) in seen:

@@ -16,8 +16,8 @@ from butfor.model.world import Flags, Floats
 
 Label = Literal["causal", "non-causal", "symmetric"]
 
-MARGIN = 3
-"""Frames that a causal clip shows on each side of its event, at least."""
+SHORTEST = 8
+"""Frames. A causal clip has its event in its middle half, so this shows two frames on each side."""
 SLOWEST, STILL = 0.1, 0.02
 """m/s: the least mean motion in a clip, and the speed below which a body may be out of sight."""
 CONSERVED, DISSIPATED = 0.03, 0.2
@@ -44,8 +44,8 @@ def labelled_windows(batch: Batch, length: int) -> Iterator[list[Window]]:
 
     speeds = np.nan_to_num(np.linalg.norm(batch.truth("observational/velocity").astype(float), axis=-1))
     speed, kinetic, energy = map(spans, (speeds.sum(axis=2), *energies(batch)))
-    events = find_events(batch)
-    shown = {name: np.asarray(spans(each)[..., MARGIN : 1 - MARGIN].any(axis=2)) for name, each in events.named.items()}
+    events, margin = find_events(batch), length // 4
+    shown = {name: np.asarray(spans(each)[..., margin : 1 - margin].any(axis=2)) for name, each in events.named.items()}
     quiet, peak = ~spans(events.any_change)[..., 1:].any(axis=2), kinetic.max(axis=2)
     gained = (energy - np.minimum.accumulate(energy, axis=2)).max(axis=2)
     labels: dict[Label, Flags] = {

@@ -141,10 +141,10 @@ def test_random_losses_score_chance_and_wrong_ones_are_named(tmp_path):
         assert abs(found.value - chance) < 3 * error
         assert found.high - found.low == pytest.approx(2 * 1.96 * error, rel=0.1)
     for wrong, message in (
-        (losses | {"x": 1}, "extra clip x"),
-        (losses | {"r7": np.nan}, "NaN or infinite for r7"),
+        (losses | {"x": 1}, "extra clip 'x'"),
+        (losses | {"r7": np.nan}, "NaN or infinite for 'r7'"),
         (losses | {"r7.mp4": 1}, "r7 twice"),
-        (dict(list(losses.items())[1:]), "lack the clip f0"),
+        (dict(list(losses.items())[1:]), "lack the clip 'f0'"),
     ):
         with pytest.raises(bf.InputError, match=message):
             bf.score(tmp_path, wrong)
