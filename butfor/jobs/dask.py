@@ -26,8 +26,10 @@ def connection(cluster: Any) -> Iterator[Any]:
         yield cluster
         return
     try:
-        # Without an address, Dask would start a cluster of its own.
-        client = distributed.Client(cluster or "none://", timeout=CONNECTION_SECONDS, set_as_default=False)
+        # Dask would take a malformed address for a scheduler that is slow to answer, and none for a wish to start one.
+        if isinstance(cluster, str) and not distributed.comm.get_address_host_port(cluster, strict=False)[1]:
+            raise ValueError("it has no port")
+        client = distributed.Client(cluster, timeout=CONNECTION_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"cannot reach a Dask scheduler at {cluster!r} ({error}); give its address, as in tcp://HOST:8786"
@@ -47,7 +49,7 @@ def build_on_dask(
     groups = sum(len(manifest.group_ids(index)) for index in shards)
     try:
         with tqdm(total=groups, unit=" groups", disable=not progress, leave=False, smoothing=0) as bar:
-            for task in distributed.as_completed(tasks):
+            for task in distributed.as_completed(tasks, loop=client.loop):
                 bar.update(task.result())
     except (InputError, RunError):
         raise

@@ -6,8 +6,8 @@ from pathlib import Path
 
 
 def wait_at_gate(folder):
-    """While the folder has a file named `closed`, whoever is writing a shard there stays here."""
+    """While the folder has a file named `closed`, stay here and say so."""
     folder = Path(folder)
-    while (folder / "closed").exists() and any(folder.glob(".shard-*")):
+    while (folder / "closed").exists():
         (folder / f"waiting-{os.getpid()}").touch()
         time.sleep(0.05)

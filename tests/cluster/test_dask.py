@@ -2,10 +2,12 @@
 
 import os
 import signal
+import socket
 
 import pytest
 from distributed import Client, LocalCluster
 
+from butfor import InputError
 from tests.cluster.running import (
     PUSH,
     assert_loopback_only,
@@ -52,6 +54,16 @@ def test_the_shard_of_a_killed_worker_goes_to_another(client, tmp_path, expected
     assert_same(tmp_path, expected_gated)
 
 
-def test_an_address_that_is_none_is_refused_before_writing(tmp_path):
-    assert "cannot reach a Dask scheduler" in butfor("generate", *PUSH, "-o", tmp_path, "--dask", "", status=2)
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "nonsense://127.0.0.1:1"])
+def test_a_malformed_address_is_refused_before_writing(tmp_path, address):
+    with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
+        generate(tmp_path, dask=address)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_scheduler_that_does_not_answer_gives_one_message(tmp_path):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        assert "cannot reach a Dask" in butfor("generate", *PUSH, "-o", tmp_path, "--dask", address, status=2)
     assert not any(tmp_path.iterdir())
