@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from butfor.datasets.seals import seal
+from butfor.errors import RunError
 
 MANIFEST = "manifest.json"
 ASSETS = "assets"
@@ -57,6 +58,28 @@ def replacing(path: Path, exclusive: bool = False) -> Iterator[Path]:
         _sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+class WriteError(RunError):
+    """The file system refused a write. `code` is the error's number, if it has one."""
+
+    code: int | None = None
+
+
+@contextmanager
+def reporting_faults(path: Path) -> Iterator[None]:
+    """Turn a failed write into one line. When closing a file fails, HDF5 gives the error's number only in its text."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        stated = re.search(r"errno = (\d+)", str(error))
+        if isinstance(error, RunError) or not (stated or isinstance(error, OSError)):
+            raise
+        code = int(stated[1]) if stated else getattr(error, "errno", None)
+        reason = os.strerror(code) if code else error
+        fault = WriteError(f"cannot write {path}: {reason}; when that is put right, run the same command again")
+        fault.code = code
+        raise fault from None
 
 
 def _claim(temporary: Path, path: Path) -> None:

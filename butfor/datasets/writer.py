@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.datasets.chunks import CHUNK_BYTES, LEVEL, Chunks, chunk_shape, compress
-from butfor.datasets.folder import replacing, shard_path
+from butfor.datasets.folder import replacing, reporting_faults, shard_path
 from butfor.datasets.manifest import Manifest
 from butfor.datasets.shards import DESCRIPTION, is_event_column
-from butfor.errors import RunError
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def write_shard(
 ) -> None:
     """The file gets a shard's name only once it is complete. `kept` are arrays to copy as they are."""
     path = shard_path(folder, index)
-    try:
+    with reporting_faults(path):
         # HDF5 1.10's layout has checksums on all its own structures.
         with replacing(path) as temporary, h5py.File(temporary, "x", libver=("v110", "v110"), locking=False) as file:
             file.attrs["format_version"] = manifest.format_version
@@ -62,8 +61,6 @@ def write_shard(
                     _write(file, {}, name, compress(array, 0, array.shape, chunk_shape(array.shape, array.itemsize)))
                 else:
                     file[name] = array
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error}; when that is put right, run the same command again") from None
 
 
 def _write(file: h5py.File, datasets: dict[str, h5py.h5d.DatasetID], name: str, chunks: Chunks) -> None:

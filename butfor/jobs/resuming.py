@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from butfor.datasets.folder import MANIFEST, manifest_stamp
+from butfor.datasets.folder import MANIFEST, WriteError, manifest_stamp
 from butfor.datasets.manifest import Manifest, read_manifest
 from butfor.datasets.shards import survey
 from butfor.errors import RunError
@@ -39,8 +39,8 @@ def finish_shard(
         try:
             build_shard(folder, manifest, index, workers, progress)
             return
-        except RunError as error:
-            if pause is None or getattr(error.__context__, "errno", None) not in PASSING:
+        except WriteError as error:
+            if pause is None or error.code not in PASSING:
                 raise
             time.sleep(pause)
 
