@@ -16,7 +16,7 @@ from butfor.datasets.looks import Arrays, Looks, Rows, calibration, draw_rows
 from butfor.datasets.pixel_paths import KINDS, pixel_path
 from butfor.datasets.pixels import renderer_for
 from butfor.model.experiment import Experiment
-from butfor.model.recipe import PIXEL_BYTES, Recipe
+from butfor.model.recipe import Recipe
 from butfor.render import DEPTH_SCALE
 
 CLIP_FRAMES, CLIP_PIXELS = 16, 2**22
@@ -56,12 +56,7 @@ class Film:
         return -(-frames // -(-frames // most))
 
     def clip_bytes(self, frames: int) -> int:
-        return (
-            self.clip_frames(frames)
-            * self.size[0]
-            * self.size[1]
-            * sum(map(PIXEL_BYTES.__getitem__, self.recipe.render))
-        )
+        return self.clip_frames(frames) * self.recipe.frame_bytes
 
     def calibration(self, experiment: Experiment, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
         """Each camera's matrices for these groups, by path."""
@@ -83,9 +78,9 @@ class Film:
         frames = len(rollouts[0][2]) - 1
         length, lot = self.clip_frames(frames), max(DRAWN_BYTES // self.clip_bytes(frames), 1)
         for start in range(0, frames, length):
-            # The last clip is filled up with its last frame. Only flow depends on the row after a clip.
-            times = np.minimum(np.arange(start, start + length + 1), frames - ("flow" not in self.recipe.render))
-            times[-1] = times[-1 if "flow" in self.recipe.render else -2]
+            # Only flow depends on the row after a clip. The last clip is filled up by repeating a row.
+            last = min(start + length, frames) - ("flow" not in self.recipe.render)
+            times = np.minimum(np.arange(start, start + length + 1), last)
             distinct: dict[bytes, tuple[Rows, list[Place]]] = {}
             for kind, place, rows in rollouts:
                 clip = rows[times]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from butfor.datasets.folder import replacing
 from butfor.errors import InputError, RunError, import_extra
@@ -17,6 +18,7 @@ FASTEST_GIF = 50
 """Frames a second. Browsers show a shorter frame for a tenth of a second."""
 
 _BT709 = 1
+_EXACT_COLORS = 48
 
 
 def mp4_bytes(frames: Video, fps: float, quality: int = 18, stills: bool = False) -> bytes:
@@ -48,18 +50,33 @@ def gif_bytes(frames: Video, fps: float) -> bytes:
     image = import_extra("PIL.Image", "video")
     step = int(np.ceil(fps / FASTEST_GIF))
     ends = 10 * np.round(np.arange(0, len(frames) + step, step) * 100 / fps)
-    sample = frames[:: -(-len(frames) // 8)].reshape(-1, 3).astype(np.uint32)
-    colors, counts = np.unique(sample[:, 0] | sample[:, 1] << 8 | sample[:, 2] << 16, return_counts=True)
-    # Weighting colours by less than their area leaves some for small bodies.
-    swatch = np.repeat(colors.astype("<u4"), np.sqrt(counts).astype(int)).view(np.uint8).reshape(1, -1, 4)[..., :3]
-    palette = image.fromarray(swatch).quantize(255, image.Quantize.MEDIANCUT, kmeans=2)
-    first, *rest = (
-        image.fromarray(each).quantize(palette=palette, dither=image.Dither.NONE) for each in frames[::step]
-    )
+    colors, counts = np.unique(_packed(frames[:: -(-len(frames) // 8)]), return_counts=True)
+    # The commonest colours stay exact. The rest are weighted by less than their area, to leave some for small bodies.
+    swatch = _unpacked(np.repeat(colors, np.sqrt(counts).astype(int)))
+    palette = _unpacked(colors[np.argsort(-counts, kind="stable")[:_EXACT_COLORS]]).ravel().tolist()
+    palette += image.fromarray(swatch[None]).quantize(255 - _EXACT_COLORS, kmeans=2).getpalette()
+    # Pillow's own search for the nearest colour ignores two bits of each channel, so it would miss the exact ones.
+    tree, nearest = KDTree(np.reshape(palette, (-1, 3))), np.full(2**24, 255, np.uint8)
+    pictures = []
+    for packed in map(_packed, frames[::step]):
+        new = np.unique(packed[nearest[packed] == 255])
+        nearest[new] = tree.query(_unpacked(new))[1]
+        pictures.append(image.fromarray(nearest[packed]))
+        pictures[-1].putpalette(palette)
+    first, *rest = pictures
     buffer = io.BytesIO()
     durations = np.diff(ends).astype(int).tolist()
     first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations if rest else durations[0], loop=0)
     return buffer.getvalue()
+
+
+def _packed(rgb: Video) -> NDArray[np.uint32]:
+    red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
+    return red | green << 8 | blue << 16
+
+
+def _unpacked(colors: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    return colors.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3]
 
 
 ENCODERS = {".mp4": mp4_bytes, ".gif": gif_bytes}

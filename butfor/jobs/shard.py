@@ -10,7 +10,7 @@ from butfor.datasets.writer import Batch, pack, write_shard
 from butfor.jobs.drawing import drawn_from, pixel_batches
 from butfor.jobs.workers import Workers
 from butfor.model.experiment import Experiment
-from butfor.model.recipe import PIXEL_BYTES, Recipe
+from butfor.model.recipe import Recipe
 from butfor.model.world import Indices
 from butfor.sim.engines import engine_type
 from butfor.sim.groups import simulate_groups
@@ -33,9 +33,7 @@ def group_bytes(experiment: Experiment) -> int:
 
 def pixel_bytes(experiment: Experiment, recipe: Recipe) -> int:
     """A group's pixels before compression."""
-    width, height = recipe.resolution or (0, 0)
-    frames = experiment.rollouts * experiment.scene.frames * len(experiment.scene.cameras)
-    return frames * width * height * sum(PIXEL_BYTES[channel] for channel in recipe.render)
+    return experiment.rollouts * experiment.scene.frames * len(experiment.scene.cameras) * recipe.frame_bytes
 
 
 def default_shard_size(experiment: Experiment, recipe: Recipe | None = None) -> int:

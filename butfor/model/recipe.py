@@ -76,6 +76,12 @@ class Recipe(BaseModel):
     def pixels_text(self) -> str:
         return f"{','.join(self.render)} at {'x'.join(map(str, self.resolution or ()))}" if self.render else "no pixels"
 
+    @property
+    def frame_bytes(self) -> int:
+        """Of one camera's stored channels, before compression."""
+        width, height = self.resolution or (0, 0)
+        return width * height * sum(PIXEL_BYTES[channel] for channel in self.render)
+
     def has_pixels_of(self, other: "Recipe") -> bool:
         """Whether this recipe stores every pixel that the other does."""
         return not other.render or (set(other.render) <= set(self.render) and other.resolution == self.resolution)
