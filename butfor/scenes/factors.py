@@ -48,6 +48,6 @@ def factors(s: Any, chance: float = 0.1, instantaneous: bool = False) -> None:
     s.box = bf.Body(bf.Box(0.36, 0.36, height), position=(0.4, 0, 0.47), color=hue(s.box_hue, 0.52, 0.45), fixed=True)
     turn = 1.3 * squashed(s.light_angle)
     s.light = bf.Light(direction=(np.sin(turn), np.cos(turn), -1.4))
-    s.camera = bf.Camera(position=(0, -2.0, 1.5), look_at=(0, 0.1, 0.35))
+    s.camera = bf.Camera(position=(0, -2.0, 1.5), look_at=(0, 0.1, 0.35), field_of_view=38)
 
     s.largest = bf.highest(s.ball_size)

@@ -87,7 +87,7 @@ class Rows:
 
     def _interventions(self, block: Block) -> dict[str, Any]:
         """For each target: whether it was set, and the first intervention that set it."""
-        array, rows, fps = self._arrow.array, np.arange(len(block)), self._source.scene.fps
+        array, rows, scene = self._arrow.array, np.arange(len(block)), self._source.scene
         target, start, stop = (block.label(f"interventions/{name}", -1) for name in ("target", "start", "stop"))
         values, columns = block.label("interventions/value", np.nan), {}
         for place, each in enumerate(self._source.experiment.targets):
@@ -101,7 +101,9 @@ class Rows:
             for component, column in enumerate(component_names(f"{name}.value", each.width)):
                 columns[column] = array(value[:, min(component, value.shape[1] - 1)], from_pandas=True)
             for end, frames in (("start", start), ("stop", stop)):
-                columns[f"{name}.{end}"] = array(frames[rows, slot] / fps, mask=unset)
+                columns[f"{name}.{end}"] = array(
+                    frames[rows, slot] / scene.fps, mask=unset | (frames[rows, slot] == scene.frames)
+                )
         return columns
 
     def _words(self, words: Sequence[str], numbers: Any) -> Any:

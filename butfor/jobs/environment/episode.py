@@ -137,7 +137,7 @@ class Episode:
 
     @np.errstate(all="ignore")
     def _replay(self, frame: int) -> None:
-        self._simulator.experiment = experiment = self.experiment
+        self._simulator.experiment = self.experiment
         readings = {reading.name: reading for each in self.given for reading in each.arm.readings}
         live = [reading for name, reading in readings.items() if name not in self._known]
         timings = [*(timing for each in self.given for timing in each.timings), *self._actions]
