@@ -143,6 +143,9 @@ class Scene:
         found: dict[str, Rate] = {}
         for variable in self.equations:
             found[variable.name] = rates(variable.equation, found.__getitem__)[-1]
+            # A load goes on and off with what it acts on, even if its own equation is constant.
+            if any(found.get(switch) for switch in self.switches.get(variable.name, ())):
+                found[variable.name] = max(found[variable.name], Rate.FRAME)
         return found
 
     @cached_property

@@ -60,6 +60,7 @@ class Equations:
         self._place = {name: place for place, name in enumerate(self.equations)}
         self._changeable = {e.variable.name for e in everything if e.variable.role != Role.INITIAL}
         self._moving = {e.variable.name for e in everything if e.work[Rate.FRAME]} & self._changeable
+        self._moving |= {name for name in experiment.series if self.scene.rates[name] == Rate.FRAME}
         self._remembered = {n.name for e in everything for n in e.variable.equation if n.op == "previous"}
         self._reductions = [
             (equation, index, node)
@@ -69,6 +70,10 @@ class Equations:
         ]
         self._parents = {
             name: [node.name for node in equation.variable.equation if node.op in ("variable", "state")]
+            for name, equation in self.equations.items()
+        }
+        self._sources = {
+            name: [node.name for node in equation.variable.equation if node.op in ("variable", "state", "previous")]
             for name, equation in self.equations.items()
         }
         stepping = reach([*experiment.acting, *schedule.followed], self._parents)
@@ -215,7 +220,7 @@ class Equations:
         if (off := self.off(name)) is not None:
             load = np.where(off, 0.0, load)
         undefined = np.atleast_2d(np.isnan(load)).any(axis=0)
-        for source in reach([name], self._parents) & self.scene.state.keys() if undefined.any() else ():
+        for source in reach([name], self._sources) & self.scene.state.keys() if undefined.any() else ():
             if (off := self.off(source)) is not None:
                 load = np.where(off & undefined, 0.0, load)
         return load

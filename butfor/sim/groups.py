@@ -75,7 +75,7 @@ def _run(simulator: Simulator, groups: Indices, noise: dict[str, Floats], fresh:
     arms = range(len(experiment.arms))
     beforehand = needed_beforehand(experiment)
     known = simulator.observe(noise, count, [experiment.readings[name] for name in beforehand])
-    live = [reading for name, reading in experiment.readings.items() if name not in known]
+    live = [reading for reading in experiment.readings.values() if experiment.rate(reading) != Rate.OUTCOME]
     timings = [time_arm(experiment, arm, groups, known) for arm in experiment.arms]
     episodes = Episodes(count, noise, fresh, timings, known)
     others: list[Variant] = [(k, -1) for k in arms] + [(k, r) for k in arms for r in range(len(fresh))]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from butfor.model.experiment import Experiment
-from butfor.model.programs import Rate
+from butfor.model.programs import Node, Rate
 from butfor.model.scene import Variable
 from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.contacts import clear_contacts
@@ -21,7 +21,7 @@ from butfor.sim.worlds import Worlds
 class Rollouts:
     """Call `settle` and then `advance` for each frame. Between the two, everything stands as at that frame.
 
-    `observed` [G] names each group's observational rollout. Readings that are not `known` beforehand are in `extra`.
+    `observed` [G] names each group's observational rollout. A reading is taken from `extra`, or else from `known`.
     """
 
     def __init__(
@@ -64,12 +64,15 @@ class Rollouts:
                 schedule.refresh(following, self._factual)
                 equations.evaluate_frame()
         for setting in beginning:
-            setting.latch(frame, lambda node: equations.function(node)(), self._factual)
+            setting.latch(frame, self._own, self._factual)
         if beginning:
             schedule.enter(frame, begun=True)
         if frame == 0:
             self._start()
         orders = schedule.state_orders(held=False)
+        if orders:
+            # An edit must know which bodies are present from this frame on.
+            equations.evaluate_frame()
         bad = self._edit(orders, stepped=False)
         if orders and frame == 0:
             self._start(edited=True)
@@ -98,6 +101,8 @@ class Rollouts:
             self.worlds.fail(loads.sum(equations))
             self.worlds.advance(stride, loads.bodies, loads.joints)
             equations.substep = substep
+            if following or held or substep == substeps:
+                self.worlds.collect_failures()
             if following:
                 equations.evaluate_step()
                 self.schedule.refresh(following, self._factual)
@@ -144,8 +149,14 @@ class Rollouts:
         self.worlds.fail(bad | moved_children(self.scene, self.equations) if self.worlds.edited else bad)
         self.worlds.change(parameters, changed)
 
+    def _own(self, node: Node) -> Floats:
+        value = self.equations.function(node)()
+        if self.scene.rates.get(node.name) == Rate.EPISODE:
+            return value
+        return np.where(self.worlds.failure == 0, value, np.nan)
+
     def _factual(self, name: str) -> Floats:
-        if name in self.known:
+        if name not in self.equations.equations:
             return self.known[name]
         value = self.equations.values[name].take(self.observed, axis=-1, mode="clip")
         if self.equations.equations[name].rates[-1] == Rate.EPISODE:

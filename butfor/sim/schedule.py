@@ -8,6 +8,7 @@ import numpy as np
 from butfor.model.experiment import Experiment
 from butfor.model.programs import Node, Rate
 from butfor.model.world import Floats, Indices
+from butfor.sim.paths import on_own_path
 from butfor.sim.timing import Timing, evaluate
 
 OPERATIONS = {"*=": np.multiply, "/=": np.divide, "+=": np.add, "-=": np.subtract}
@@ -27,6 +28,7 @@ class Setting:
         self.begin_frames = np.asarray(self.begins.any(axis=1))
         self.event_frames = self.begin_frames | np.diff(self.active, axis=0, prepend=False).any(axis=1)
         self.follows = experiment.follows(self.intervention)
+        self.on_own_path = np.array(on_own_path(experiment, self.intervention))
         self.looks = any(node.op in (*NAMES, "factual") for node in self.program)
         self.since = np.full(len(rows), -1)
         self.value = self._blank(self.program[-1])

@@ -6,7 +6,7 @@ from butfor.model.operators import cross, join, norm
 from butfor.model.scene import Scene, StateField
 from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.equations import Equations
-from butfor.sim.schedule import Order, Setting
+from butfor.sim.schedule import Order
 
 RATE_OF = {"position": "velocity", "orientation": "angular_velocity", "angle": "velocity"}
 
@@ -25,7 +25,9 @@ def edit_state(orders: list[Order], equations: Equations, observed: Indices, ste
         flat = arrays[field.of_joint].reshape(len(bad), -1)
         return flat[:, field.column : field.column + (field.width or 1)].T
 
-    for setting, local in orders:
+    # Poses go first, so that a velocity which is set beside a held pose keeps its value and leaves that pose alone.
+    pinned: dict[tuple[str, str], Flags] = {}
+    for setting, local in sorted(orders, key=lambda order: scene.state[order[0].target.name].field not in RATE_OF):
         field, rows = scene.state[setting.target.name], setting.rows[local]
         component = setting.target.component
         part = slice(None) if component is None else slice(component, component + 1)
@@ -44,11 +46,16 @@ def edit_state(orders: list[Order], equations: Equations, observed: Indices, ste
             continue
         if field.field in RATE_OF:
             rate = view(field.owner, RATE_OF[field.field])
-            part = slice(None) if field.field == "orientation" else part
-            rate[part, rows] = rate[part, observed[groups]] if _follows_itself(setting, equations) else 0.0
+            follows = setting.on_own_path[:, None]
+            if field.field == "orientation":
+                part, follows = slice(None), follows.all(keepdims=True)
+            rate[part, rows] = np.where(follows, rate[part, observed[groups]], 0.0)
+            pinned.setdefault((field.owner, field.field), np.zeros(rate.shape, bool))[part, rows] = True
         elif stepped:
-            pose = _pose_of(field)
-            _correct(view(field.owner, pose), rows, (new - old) * scene.world.step, turn=pose == "orientation")
+            pose, shift = _pose_of(field), (new - old) * scene.world.step
+            if (field.owner, pose) in pinned:
+                shift[pinned[field.owner, pose][:, rows]] = 0.0
+            _correct(view(field.owner, pose), rows, shift, turn=pose == "orientation")
     return bad
 
 
@@ -67,12 +74,6 @@ def moved_children(scene: Scene, equations: Equations) -> Flags:
 
 def _pose_of(field: StateField) -> str:
     return "angle" if field.of_joint else "position" if field.field == "velocity" else "orientation"
-
-
-def _follows_itself(setting: Setting, equations: Equations) -> bool:
-    """A pose that is held to its own observational path moves with that path's velocity."""
-    readings = (equations.experiment.readings[node.name] for node in setting.program if node.op == "factual")
-    return bool(setting.follows) and any(n.name == setting.target.name for each in readings for n in each.equation)
 
 
 def _correct(pose: Floats, rows: Indices, shift: Floats, turn: bool) -> None:

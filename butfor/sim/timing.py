@@ -1,7 +1,7 @@
 """When each intervention of an arm acts in each group. It is known before the arm's rollouts begin."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 import numpy as np
@@ -63,19 +63,24 @@ def time_arm(experiment: Experiment, arm: Arm, groups: Indices, known: Mapping[s
     def frame(program: Program) -> Floats:
         return np.maximum(np.floor(number(program) * scene.fps + 0.5), 0)
 
-    timings = []
+    timings, defined = [], np.ones(count, bool)
     for place, each in enumerate(arm.interventions):
         if each.chance:
-            begins = active = draw(f"{place} fires", length=scene.frames) < number(each.chance)
+            chance = number(each.chance)
+            begins = active = draw(f"{place} fires", length=scene.frames) < chance
+            undefined = np.isnan(chance)
         else:
             start = frame(each.start)
             lasts = each.windowed or (each.target is not None and each.target.name in scene.variables)
             stop = frame(each.stop) if each.stop else np.inf if lasts else start + 1
             active = (frames >= start) & (frames < stop)
             begins = active & (frames == start)
+            undefined = np.isnan(start) | (np.isnan(stop) & (start < scene.frames))
         term, option, options = each.choice
         chosen = (draw(f"{term} choice")[0] * options).astype(int) == option
+        defined &= ~(undefined & chosen)
         length = scene.frames if each.chance else 1
         draws = {node.name: draw(node.name, node.width, length) for node in each.value or () if node.op == "noise"}
         timings.append(Timing(each, begins & chosen, active & chosen, draws))
-    return timings
+    # With one time unknown, the rest of the arm would pass for the whole.
+    return [replace(each, begins=each.begins & defined, active=each.active & defined) for each in timings]

@@ -45,7 +45,7 @@ class Worlds:
         return _gather(source.reshape(len(source), -1), index, columns)
 
     def touching(self, pair: int) -> Floats:
-        return self.engine.touched[self.owner, pair].astype(float)
+        return self.engine.touched[self.owner, pair].astype(float) if self.started else np.zeros(1)
 
     def snapshot(self) -> tuple[Floats, Floats]:
         return self.engine.state[self.owner], self.engine.joint_state[self.owner]
@@ -94,10 +94,10 @@ class Worlds:
                 self._separate(self._differing(array))
 
     def _separate(self, leaving: Flags) -> None:
-        if len(rows := np.flatnonzero(leaving)):
+        # A failed rollout stays with its leader, which has failed too. Its own world holds an earlier batch.
+        if len(rows := np.flatnonzero(leaving)) and len(rows := rows[self.failure[rows] == 0]):
             self._following[rows] = False
-            if len(rows := rows[self.failure[rows] == 0]):
-                self.engine.fork(self.owner[rows], rows)
+            self.engine.fork(self.owner[rows], rows)
             self._assign()
 
     def _assign(self) -> None:

@@ -234,3 +234,10 @@ def test_an_initial_value_stays_as_at_frame_zero_even_if_it_follows_something_th
         s.echo = s.ball.initial_position.z + 0 * s.time
 
     assert (twin(run(copied, "ball.initial_position.z=factual(leader.position.z)"), "series/echo") == 3).all()
+
+
+def test_a_held_position_keeps_the_observational_velocity_only_on_its_own_path():
+    values = {"factual(ball.position.x)+1": 1, "factual(ball.position).x": 1, "factual(ball.position.z)": 0}
+    values |= {"2*factual(ball.position.x)": 0, "1-factual(ball.position.x)": 0, "factual(ball.position.x-0.5)": 1}
+    groups = run(falling, *(f"ball.position.x={value}@0.1:0.3" for value in values), groups=1)
+    assert groups.body("counterfactual/velocity", "ball")[0, :, 6, 0].tolist() == list(values.values())
