@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,24 +29,24 @@ def decode(piece: bytes, shape: tuple[int, ...], dtype: np.dtype[Any], shuffled:
     return (_unshuffle(raw, dtype.itemsize) if shuffled and dtype.itemsize > 1 else raw).view(dtype).reshape(shape)
 
 
-def read_into(
-    out: NDArray[Any], shard: Shard, path: str, wanted: Sequence[range], decode: Callable[..., NDArray[Any]] = decode
-) -> None:
-    """Fill `out` with the elements that ascending ranges pick from an array's first axes. It keeps every axis."""
-    if not out.size:
-        return
+def read_part(shard: Shard, path: str, leading: Sequence[range]) -> NDArray[Any]:
+    """The elements that ascending ranges pick from an array's first axes."""
     stored = shard.dataset(path)
-    wanted = [*wanted, *map(range, out.shape[len(wanted) :])]
+    wanted = [*leading, *map(range, stored.shape[len(leading) :])]
+    part = np.empty([*map(len, wanted)], stored.dtype)
+    if not part.size:
+        return part
     with shard.guard():
         if stored.compression != "gzip" or not stored.fletcher32:
             raise OSError(f"{path} is not stored as butfor writes it")
         chunk, dtype, shuffled = stored.chunks, stored.dtype, stored.shuffle
-        for parts in itertools.product(*map(_by_chunk, wanted, chunk)):
+        for parts in itertools.product(*map(by_chunk, wanted, chunk)):
             corner, source, target = zip(*parts, strict=True)
-            out[target] = decode(stored.id.read_direct_chunk(corner)[1], chunk, dtype, shuffled)[source]
+            part[target] = decode(stored.id.read_direct_chunk(corner)[1], chunk, dtype, shuffled)[source]
+    return part
 
 
-def _by_chunk(wanted: range, length: int) -> list[tuple[int, slice, slice]]:
+def by_chunk(wanted: range, length: int) -> list[tuple[int, slice, slice]]:
     """Along one axis, each chunk's start, what to take from it, and where that goes."""
     parts, done = [], 0
     while done < len(wanted):

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.decoding import decode, read_into
+from butfor.datasets.decoding import by_chunk, read_part
 from butfor.datasets.pixel_paths import KINDS, pixel_path
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
@@ -40,34 +40,39 @@ class View:
 
 
 class PixelColumn:
-    """As a `Column`, but a whole rollout is too much to decode for a clip, so it caches single chunks.
-
-    They are found by their compressed bytes, so a still background or a past that twins share is decoded once.
-    """
+    """As a `Column`, but a whole rollout is too much to decode for a clip, so a slab is one chunk long in time too."""
 
     def __init__(self, dataset: Dataset, path: str, axes: int) -> None:
         stored = dataset.shard(0).dataset(path)
         self._dataset, self._path, self._dtype, self._frame = dataset, path, stored.dtype, stored.shape[axes + 1 :]
+        self._length, self._capacity = stored.chunks[axes], 0
+        self._slabs_in_group = math.prod(stored.shape[1:axes]) * math.ceil(stored.shape[axes] / self._length)
         self.group_bytes = math.prod(stored.shape[1:]) * stored.dtype.itemsize
-        self._chunk_bytes, self._capacity = math.prod(stored.chunks) * stored.dtype.itemsize, 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_decode"}
+        return {name: value for name, value in vars(self).items() if name != "_slab"}
 
     def reserve(self, groups: float) -> None:
-        self._capacity = math.ceil(groups * self.group_bytes / self._chunk_bytes)
+        self._capacity = math.ceil(groups * self._slabs_in_group)
 
     def take(self, index: Sequence[Indices], frames: Indices | None) -> NDArray[Any]:
-        spans, size = list(_spans(self._dataset, index, frames)), self._dataset.manifest.shard_size
+        spans = list(_spans(self._dataset, index, frames))
         found = np.empty((len(spans), len(spans[0][1]), *self._frame), self._dtype)
-        for out, ((group, *inner), span) in zip(found, spans, strict=True):
-            wanted = [*(range(each, each + 1) for each in (group % size, *inner)), span]
-            read_into(out[(None,) * len(index)], self._dataset.shard(group // size), self._path, wanted, self._decode)
+        for clip, (place, span) in zip(found, spans, strict=True):
+            for start, source, target in by_chunk(span, self._length):
+                clip[target] = self._slab(start, *place)[source]
         return found
 
     @cached_property
-    def _decode(self) -> Callable[..., NDArray[Any]]:
-        return lru_cache(self._capacity)(decode)
+    def _slab(self) -> Callable[..., NDArray[Any]]:
+        return lru_cache(self._capacity)(partial(_read_frames, self._dataset, self._path, self._length))
+
+
+def _read_frames(dataset: Dataset, path: str, length: int, start: int, group: int, *inner: int) -> NDArray[Any]:
+    place, row = divmod(group, dataset.manifest.shard_size)
+    rollout = [range(each, each + 1) for each in (row, *inner)]
+    frames = range(start, min(start + length, dataset.manifest.frames))
+    return read_part(dataset.shard(place), path, [*rollout, frames])[(0,) * len(rollout)]
 
 
 def _spans(dataset: Dataset, index: Sequence[Indices], frames: Indices | None) -> Iterator[tuple[list[int], range]]:
