@@ -1,15 +1,14 @@
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import butfor as bf
 
-LINKS: dict[str, list[Callable[[Any], Any]]] = {
+LINKS: dict[str, Any] = {
     "linear": [lambda x: x],
     "nonlinear": [lambda x: np.tanh(2 * x), lambda x: np.sin(2 * x), lambda x: np.hypot(x, 0.5)],
 }
-NOISE: dict[str, Callable[[], Any]] = {
+NOISE: dict[str, Any] = {
     "normal": lambda: bf.Normal(0, 1),
     "uniform": lambda: bf.Uniform(-(3**0.5), 3**0.5),
     "laplace": lambda: np.log(bf.Uniform() / bf.Uniform()) / 2**0.5,
@@ -57,7 +56,7 @@ def random_graph(
             s[x] = NOISE[noise]()
             continue
         # A pilot sample scales the parents' part to explain this share of a unit variance.
-        share, signal = random.uniform(0.4, 0.7), sum(weight * link(pilot[p]) for p, weight, link in terms)
+        share, signal = random.uniform(0.4, 0.7), np.sum([weight * link(pilot[p]) for p, weight, link in terms], axis=0)
         scale, spread = share**0.5 / signal.std(), round((1 - share) ** 0.5, 2)
         pilot[x] = scale * (signal - signal.mean()) + spread * pilot[x]
         caused = sum(round(scale * weight, 2) * link(s[p]) for p, weight, link in terms)
