@@ -22,6 +22,11 @@ class Commands(click.Group):
         except (InputError, RunError) as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            click.echo(f"Error: {error}; when that is put right, run the same command again", err=True)
+            ctx.exit(1)
         except KeyboardInterrupt:
             click.echo(f"\nInterrupted. Finished work is kept; run the same command {again} to resume.", err=True)
             # Python would wait for a thread that is compiling.

@@ -41,26 +41,29 @@ def write_shard(
 ) -> None:
     """The file gets a shard's name only once it is complete. `kept` are arrays to copy as they are."""
     path = shard_path(folder, index)
-    with reporting_faults(path):
+    with (
+        reporting_faults(path),
+        replacing(path) as temporary,
         # HDF5 1.10's layout has checksums on all its own structures.
-        with replacing(path) as temporary, h5py.File(temporary, "x", libver=("v110", "v110"), locking=False) as file:
-            file.attrs["format_version"] = manifest.format_version
-            file.attrs["fingerprint"] = np.bytes_(manifest.fingerprint)
-            for dataset in kept:
-                file.copy(dataset, file.require_group(dataset.parent.name))
-            datasets: dict[str, h5py.h5d.DatasetID] = {}
-            small = defaultdict(list, {DESCRIPTION: [np.frombuffer(manifest.shard_description, np.uint8).copy()]})
-            for batch in batches:
-                for name, chunks in batch.large.items():
-                    _write(file, datasets, name, chunks)
-                for name, array in batch.small.items():
-                    small[name].append(array)
-            for name, parts in small.items():
-                array = np.concatenate(parts)
-                if array.size:
-                    _write(file, {}, name, compress(array, 0, array.shape, chunk_shape(array.shape, array.itemsize)))
-                else:
-                    file[name] = array
+        h5py.File(temporary, "x", libver=("v110", "v110"), locking=False) as file,
+    ):
+        file.attrs["format_version"] = manifest.format_version
+        file.attrs["fingerprint"] = np.bytes_(manifest.fingerprint)
+        for dataset in kept:
+            file.copy(dataset, file.require_group(dataset.parent.name))
+        datasets: dict[str, h5py.h5d.DatasetID] = {}
+        small = defaultdict(list, {DESCRIPTION: [np.frombuffer(manifest.shard_description, np.uint8).copy()]})
+        for batch in batches:
+            for name, chunks in batch.large.items():
+                _write(file, datasets, name, chunks)
+            for name, array in batch.small.items():
+                small[name].append(array)
+        for name, parts in small.items():
+            array = np.concatenate(parts)
+            if array.size:
+                _write(file, {}, name, compress(array, 0, array.shape, chunk_shape(array.shape, array.itemsize)))
+            else:
+                file[name] = array
 
 
 def _write(file: h5py.File, datasets: dict[str, h5py.h5d.DatasetID], name: str, chunks: Chunks) -> None:
