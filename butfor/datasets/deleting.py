@@ -1,6 +1,7 @@
 """The only code that deletes from a dataset's folder. It never deletes what butfor did not write."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -47,7 +48,8 @@ def tidy(folder: Path, finished: Collection[int]) -> None:
     for path in _leftovers(folder):
         shard = SHARD.fullmatch(_final_name(path))
         if not shard or int(shard[1]) in finished:
-            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()
 
 
 def _leftovers(folder: Path) -> list[Path]:

@@ -78,8 +78,9 @@ def conclude(folder: Path, manifest: Manifest, part: Part = WHOLE, shards: Seque
     """Tidy up after a part's shards, or these, which are finished. Raises `InvalidRollouts` if they call for it."""
     shards = part.shards(manifest.shards) if shards is None else shards
     require_current(folder, manifest)
-    summary = summarise(folder, manifest, shards, None if len(shards) == manifest.shards else str(part))
+    # Tidying lists the folder, which makes a network file system show what other machines have just written.
     tidy(folder, frozenset(shards))
+    summary = summarise(folder, manifest, shards, None if len(shards) == manifest.shards else str(part))
     if complaint := summary.complaint():
         raise InvalidRollouts(complaint, summary)
     return summary

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from butfor.datasets.folder import MANIFEST, WriteError, manifest_stamp
+from butfor.datasets.folder import MANIFEST, WriteError, manifest_stamp, shard_indices
 from butfor.datasets.manifest import Manifest, read_manifest
 from butfor.datasets.shards import survey
 from butfor.errors import RunError
@@ -22,10 +22,11 @@ PASSING = (errno.ENOENT, errno.ESTALE, errno.EIO, errno.ETIMEDOUT)
 
 def outstanding(folder: Path, manifest: Manifest, shards: Iterable[int]) -> list[int]:
     """Those of these shards that are missing, too short or unreadable. Another recipe's is not for a run to replace."""
-    found = survey(folder, manifest, shards)
+    wanted = set(shards)
+    found = survey(folder, manifest, sorted(wanted & shard_indices(folder)))
     for problem in found.foreign.values():
         raise problem
-    return sorted([*found.missing, *found.damaged])
+    return sorted(wanted.difference(found.finished))
 
 
 def finish_shard(

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from butfor.datasets.deleting import tidy
 from butfor.datasets.folder import replacing
 from butfor.datasets.manifest import Manifest, Selection
 from butfor.datasets.seals import SEAL_BYTES, is_sealed
@@ -79,6 +80,8 @@ def select(
                 if tried >= FIRST_VERDICT and passed < RAREST * tried:
                     if share != WHOLE:
                         return
+                    if notes:
+                        tidy(notes, finished=())
                     raise InputError(
                         f"only {passed:,} of {tried:,} candidates pass the filter {text!r}, which is under "
                         f"{RAREST:.1%}; loosen it, or change the scene's options so that the event is commoner"

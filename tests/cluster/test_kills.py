@@ -39,9 +39,8 @@ def victim(folder, begun, processes):
 
 
 def test_after_a_kill_at_any_moment_a_rerun_gives_the_same_dataset(tmp_path, expected):
-    # Forking from a process that has imported everything spends the kills on the work, not on imports.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["butfor.jobs.generation", "butfor.sim.engines.mujoco", "pytest"])
+    context.set_forkserver_preload(["tests.cluster.warm_up", __name__])
 
     def run(folder, processes, seconds=None):
         process = context.Process(target=victim, args=(folder, begun := context.Event(), processes))
