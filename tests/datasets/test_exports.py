@@ -106,7 +106,7 @@ def test_redrawn_repeats_have_their_own_labels(tmp_path):
     arm = "crate.mass=3@load/5"
     dataset = made(shed, tmp_path / "data", groups=3, do=arm, repeats=3, resample="all")
     rows = rows_of(exported(dataset, tmp_path, "parquet", kinds="interventional", hidden=True))
-    assert [row["do.crate.mass.origin"] for row in rows] == [round(row["load"] / 5, 1) for row in rows]
+    assert [row["do.crate.mass.start"] for row in rows] == [round(row["load"] / 5, 1) for row in rows]
 
 
 def test_hidden_variables_and_the_values_that_they_are_set_to_stay_out(dataset, tmp_path):

@@ -21,8 +21,7 @@ from butfor.errors import InputError, RunError
 def new_folder(path: Path) -> Iterator[Path]:
     """A temporary folder to fill, which becomes `path` when the block succeeds. Nothing is ever replaced."""
     try:
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise InputError(f"{path} exists, and an export needs a new or empty folder; choose another, or delete it")
+        _require_free(path)
         if path == Path.cwd():
             raise InputError(f"an export would replace the working folder {path}; name a folder inside it")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,12 +35,18 @@ def new_folder(path: Path) -> Iterator[Path]:
                 for written in filter(Path.is_file, temporary.rglob("*")):
                     with written.open("rb") as file:
                         os.fsync(file)
+                _require_free(path)
             except BaseException:
                 shutil.rmtree(temporary)
                 raise
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise RunError(f"cannot write {path}: {reason}; make room, or choose another folder") from None
+
+
+def _require_free(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists, and an export needs a new or empty folder; choose another, or delete it")
 
 
 def write_json(path: Path, data: Any) -> None:

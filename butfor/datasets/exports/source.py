@@ -129,15 +129,15 @@ class Block:
 
     @cached_property
     def kind(self) -> Indices:
-        return self.source.kind[self.kept.nonzero()[1]]
+        return self._spread(self.source.kind)
 
     @cached_property
     def arm(self) -> Indices:
-        return self.source.arm[self.kept.nonzero()[1]]
+        return self._spread(self.source.arm)
 
     @cached_property
     def repeat(self) -> Indices:
-        return self.source.repeat[self.kept.nonzero()[1]]
+        return self._spread(self.source.repeat)
 
     def read(self, name: str) -> Array:
         """[N, ...], for a path inside a kind of rollout."""
@@ -194,6 +194,9 @@ class Block:
         if name not in self._states:
             self._states[name] = self.read(name)
         return self._states[name]
+
+    def _spread(self, of_chosen: Indices) -> Indices:
+        return np.broadcast_to(of_chosen, self.kept.shape)[self.kept]
 
     def _stored(self, path: str) -> Array:
         return self.source.dataset.read(path, self.start, self.start + len(self.kept))

@@ -15,6 +15,7 @@ from butfor.jobs.environment.episode import Episode
 from butfor.jobs.environment.observations import Observations, View, default_names
 from butfor.jobs.request import Source, make_request
 from butfor.model.arms import read_expression
+from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 from butfor.model.scene import Scene
 from butfor.sim.simulator import Simulator
@@ -96,6 +97,7 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
             raise InputError(f"reset has no option {unknown[0]!r}; its one option is 'group'")
         group = (options or {}).get("group", group)
         require_whole(0, group=group)
+        require_within(group, LIMITS.groups, "groups before this one")
         blank = replace(self._blank, seed=seed)
         self._episode = Episode(self._simulator, blank, int(group), self._actions.arm, self._always)
         self._truncated = False

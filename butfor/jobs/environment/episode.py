@@ -43,6 +43,7 @@ class Episode:
         self.experiment = replace(blank, arms=(actions,))
         """Its arms name every target and reading so far."""
         self.given: list[Given] = []
+        self._handed_over = False
         self._actions = []
         for each in actions.interventions:
             assert each.target

@@ -36,9 +36,7 @@ class View:
             return np.array([[episode.read(f"{body}.{path}") for body in episode.scene.body_index]])
 
         row = self.looks(episode.experiment).rows(stored)[:1]
-        picture: NDArray[np.uint8]
-        (picture,) = draw_rows(renderer_for(episode.scene.world, *self.size), row, row, ["rgb"])["rgb"]
-        return picture
+        return draw_rows(renderer_for(episode.scene.world, *self.size), row, row, ["rgb"])["rgb"].squeeze(0)
 
 
 class Observations:
@@ -64,12 +62,13 @@ class Observations:
                 raise InputError(f"no {name!r} to observe in scene {scene.name!r}; {suggest(name, [*widths, 'rgb'])}")
         if not boxes:
             raise InputError("there is nothing to observe; name something, or leave observe out")
-        self.space = spaces.Dict(list(boxes.items()))
+        self._names = list(boxes)
+        self.space: spaces.Space[Any] = spaces.Dict(list(boxes.items()))
 
     def read(self, episode: Episode) -> Arrays:
         """What is undefined is zero, and what is infinite is the largest float32."""
         found: Arrays = {}
-        for name in self.space.spaces:
+        for name in self._names:
             if name in self._numbers:
                 value = np.array([episode.rollouts.equations.time]) if name == "time" else episode.read(name)
                 found[name] = np.where(value == value, value.clip(-LARGEST, LARGEST), 0).astype(np.float32)
