@@ -11,6 +11,7 @@ from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.contacts import clear_contacts
 from butfor.sim.equations import Equations
 from butfor.sim.inputs import Inputs
+from butfor.sim.joint_limits import JointLimits
 from butfor.sim.loads import Loads
 from butfor.sim.noise import Noise
 from butfor.sim.schedule import Order, Schedule
@@ -41,6 +42,7 @@ class Rollouts:
         self.inputs = Inputs(self.scene, len(worlds.rows))
         self.loads = Loads(experiment, len(worlds.engine.state), len(worlds.rows))
         self.watches_contacts = watches_contacts
+        self._limits = JointLimits(self.inputs)
         self.means: dict[str, Floats] = {}
         """For each force that changes from step to step, its mean over the latest `advance`."""
         self._averaged = {load.variable for load in self.loads.stepping if self.scene.rates[load.variable] == Rate.STEP}
@@ -146,6 +148,8 @@ class Rollouts:
         return edit_state(orders, self.equations, self.observed, stepped)
 
     def _commit(self, parameters: Mapping[str, Floats], changed: Flags, bad: Flags) -> None:
+        if self.scene.joints:
+            bad = bad | self._limits.broken(self.equations, parameters)
         self.worlds.fail(bad | moved_children(self.scene, self.equations) if self.worlds.edited else bad)
         self.worlds.change(parameters, changed)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from butfor import Body, Box, Force, InputError, Plane, RunError, Sphere, Uniform, final, generate, load, scene
+from butfor import Body, Box, Force, Hinge, InputError, Plane, RunError, Sphere, Uniform, final, generate, load, scene
 from butfor.model.failures import Failure
 from tests.contract import promises
 from tests.running import ENGINES, run
@@ -53,3 +53,24 @@ def test_an_arm_that_always_leaves_a_range_is_refused_before_anything_is_written
     with pytest.raises(InputError, match=r"arm 'load=-1' fails in every group: ball\.mass must be above zero"):
         generate(yard, tmp_path / "data", do="load=-1", workers=1)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_joint_that_is_put_past_a_limit_is_invalid_but_not_one_that_swings_into_it(engine):
+    @scene(duration=0.3)
+    def gate(s):
+        s.gravity = (0, 0, 0)
+        s.leaf = Body(Sphere(0.05), position=(0, 0, 1))
+        s.pin = Hinge(s.leaf, axis=(0, 1, 0), anchor=(0, 0, 2), angle=0.5, lower=-1, upper=1)
+
+    cases = {
+        "pin.angle=2@0.1": 3,
+        "pin.initial_angle=2": 0,
+        "pin.lower=0.8@0.2": 6,
+        "pin.velocity=4@0:0.3": 4,
+        "pin.lower=0.8;pin.angle=0.9": -1,
+        "pin.attached=False@0.1;pin.upper=0@0.2": -1,
+        "pin.velocity=9;pin.lower=-2@each_frame(0.5)": -1,
+    }
+    groups = run(gate, *cases, groups=1, engine=engine)
+    assert dict(zip(cases, groups["counterfactual/failed_from"][0], strict=True)) == cases
