@@ -21,6 +21,11 @@ from butfor.model.world import Indices
 DESCRIPTION = "manifest"
 """The array of UTF-8 bytes in which a shard repeats the manifest."""
 
+# HDF5 refuses to open a file both with and without locking through one driver, which would set a reader against its
+# user's own h5py. With nothing to log, the logging driver is the default one under another name.
+_DRIVER = "butfor"
+h5py.register_driver(_DRIVER, lambda access: access.set_fapl_log(b"", 0, 0))
+
 
 def is_event_column(path: str) -> bool:
     """Whether an array has a row for each contact event, where all others have one for each group."""
@@ -46,7 +51,7 @@ class Shard:
         self._manifest = manifest
         self._datasets: dict[str, h5py.Dataset] = {}
         with self.guard():
-            self.file = h5py.File(self.path, "r", locking=False)
+            self.file = h5py.File(self.path, "r", driver=_DRIVER, locking=False)
             version = self.file.attrs.get("format_version", 0)
             own = self.file.attrs.get("fingerprint") == manifest.fingerprint.encode()
             if version > FORMAT_VERSION or not own:
