@@ -74,7 +74,8 @@ def estimates() -> None:
             seconds, size = time.perf_counter() - began, sum(path.stat().st_size for path in Path(scratch).iterdir())
         print(
             f"| `{arguments}` | {guess['startup_seconds'] + guess['seconds']:.1f} / {seconds:.1f} s "
-            f"| {guess['memory'] / 1e6:.0f} / {memory / 1e6:.0f} MB | {guess['size'] / 1e6:.1f} / {size / 1e6:.1f} MB |",
+            f"| {guess['memory'] / 1e6:.0f} / {memory / 1e6:.0f} MB "
+            f"| {guess['size'] / 1e6:.1f} / {size / 1e6:.1f} MB |",
             flush=True,
         )
 
