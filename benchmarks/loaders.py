@@ -41,7 +41,7 @@ class Plain:
         if (shard, path) not in self.arrays:
             if shard not in self.files:
                 cache = {"rdcc_nbytes": self.cache, "rdcc_nslots": 100_003}
-                self.files[shard] = h5py.File(shard_path(self.folder, shard), locking=False, **cache)
+                self.files[shard] = h5py.File(shard_path(self.folder, shard), **cache)
             self.arrays[shard, path] = self.files[shard][path]
         return self.arrays[shard, path]
 
@@ -111,7 +111,8 @@ def compare(title, plain, ours, size, steps, drawn=None):
         "h5py, butfor's order": (plain, blocked),
         "butfor, `batch_sampler`": (ours, blocked),
         "butfor, `sampler`": (ours, blocked, True),
-        **({"butfor, drawn on demand": (drawn, blocked[: steps // 4])} if drawn else {}),
+        "butfor, uniform shuffle": (ours, uniform, True),
+        **({"butfor, drawn on demand": (drawn, blocked[: steps // 8])} if drawn else {}),
     }
     rounds = [[rate(*run) for run in runs.values()] for _ in range(3)]
     found = np.median(rounds, axis=0)
@@ -122,12 +123,10 @@ def compare(title, plain, ours, size, steps, drawn=None):
 def speed(folder):
     print("| samples | reader | samples/s | over h5py | CPU ms a sample |\n|---|---|---|---|---|")
     state = make(folder / "state", "push", groups=10_000)
-    compare("state pairs", PlainPairs(state), bf.Pairs(state, STATE), size=128, steps=100)
-    video, bare = (make(folder / name, "billiards", groups=300, do=[], render=render) for name, render in VIDEOS)
-    compare("RGB clips", PlainClips(video), bf.Clips(video, "rgb"), size=8, steps=120, drawn=bf.Clips(bare, "rgb"))
-
-
-VIDEOS = [("video", "rgb"), ("bare", ())]
+    compare("state pairs", PlainPairs(state), bf.Pairs(state, STATE), size=128, steps=150)
+    video = make(folder / "video", "billiards", groups=500, do=[], render="rgb")
+    bare = make(folder / "bare", "billiards", groups=500, do=[])
+    compare("RGB clips", PlainClips(video), bf.Clips(video, "rgb"), size=32, steps=150, drawn=bf.Clips(bare, "rgb"))
 
 
 def tile(source, folder, groups):
@@ -143,10 +142,10 @@ def tile(source, folder, groups):
 
 
 def measure(folder, count=200_000):
-    """In a new process: seconds to open, CPU microseconds a pair, and the peak memory in MB."""
-    loader, began = bf.Pairs, time.perf_counter()
+    """In a new process: CPU seconds to open, CPU microseconds a pair, and the peak memory in MB."""
+    loader, began = bf.Pairs, time.process_time()
     pairs = loader(folder, STATE, split=bf.split(0.9, 0.1)[0])
-    opening = time.perf_counter() - began
+    opening = time.process_time() - began
     pairs[0]
     order, used, read = bf.Batches(pairs, 128), time.process_time(), 0
     for indices in itertools.islice(itertools.chain.from_iterable(itertools.repeat(order)), count // 128):
@@ -157,7 +156,7 @@ def measure(folder, count=200_000):
 
 
 def scale(folder):
-    print("| groups | seconds to open | CPU µs a pair | peak memory, MB |\n|---|---|---|---|")
+    print("| groups | CPU seconds to open | CPU µs a pair | peak memory, MB |\n|---|---|---|---|")
     source = make(folder / "shard", "push", groups=1000, shard_size=1000, set={"duration": 1})
     for groups in (1_000, 10_000, 100_000, 1_000_000):
         tile(source, folder / f"tiled-{groups}", groups)

@@ -22,7 +22,7 @@ def decode(piece: bytes, shape: tuple[int, ...], dtype: np.dtype[Any], shuffled:
     try:
         # The spare byte spares ISA-L from doubling its buffer to look for more.
         raw = np.frombuffer(isal_zlib.decompress(packed, bufsize=size + 1), np.uint8)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise OSError(f"a chunk cannot be inflated: {error}") from None
     if len(raw) != size:
         raise OSError("a chunk has the wrong size")

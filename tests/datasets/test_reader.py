@@ -100,3 +100,11 @@ def test_damage_is_reported_and_never_returned(stored, copy):
     with pytest.raises(bf.RunError, match=r"shard-00001\.h5 is damaged"):
         _ = data[5].observational.position
     assert_array_equal(data[0].observational.position, stored["observational/position"][0])
+
+
+def test_a_shard_can_be_open_in_plain_h5py_before_and_after_it_is_read(copy):
+    with h5py.File(copy / "shard-00000.h5") as before:
+        data = bf.load(copy)
+        assert data["group_id"].tolist() == list(range(10))
+        with h5py.File(copy / "shard-00002.h5") as after:
+            assert [before["group_id"][0], after["group_id"][0]] == [0, 8]

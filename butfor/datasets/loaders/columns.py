@@ -57,7 +57,7 @@ class Column:
             self._store = np.empty((self._capacity, *self._slab, *self.shape), self._dtype)
         slots = {key: self._slot(key, self._store) for key in distinct}
         chosen = (np.array([slots[key] for key in keys]), *inside)
-        return self._store[chosen if frames is None else (*(each[:, None] for each in chosen), frames)]
+        return np.asarray(self._store[chosen if frames is None else (*(each[:, None] for each in chosen), frames)])
 
     def _slot(self, key: tuple[int, ...], store: NDArray[Any]) -> int:
         if key not in self._slots:
@@ -67,7 +67,7 @@ class Column:
             # Only a slab that has been read in full may take another's place.
             slab = read_part(shard, self._path, wanted)
             slot = self._slots.popitem(last=False)[1] if len(self._slots) == len(store) else len(self._slots)
-            store[(slot, *map(slice, map(len, wanted)))] = slab
+            store[slot][tuple(slice(len(each)) for each in wanted)] = slab
             self._slots[key] = slot
         self._slots.move_to_end(key)
         return self._slots[key]

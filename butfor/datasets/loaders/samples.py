@@ -88,8 +88,8 @@ class Samples(ABC):
     def _scan(self, split: Split | None) -> Iterator[Flags]:
         dataset, size = self.dataset, self.dataset.manifest.shard_size
         for start in range(0, len(dataset), size):
-            valid = valid_rollouts(dataset, start, start + size)[:, self._units].all(axis=(1, 2))
-            wanted = np.ones((len(valid), len(self._units)), bool)
+            valid = np.asarray(valid_rollouts(dataset, start, start + size)[:, self._units].all(axis=(1, 2)))
+            wanted: Flags = np.ones((len(valid), len(self._units)), bool)
             if split:
                 wanted = self._wanted(split.keeps(dataset, start, start + size)[:, self._units])
             self.groups += int((wanted.any(axis=1) & valid).sum())
@@ -110,11 +110,9 @@ class Samples(ABC):
         require_whole(1, window=self.window)
         for column in columns:
             column.reserve(min(self.window, fitting, len(self.dataset)))
-
-    @property
-    def window_samples(self) -> int:
-        """About how many samples lie in `window` consecutive groups."""
-        return -(-len(self) * self.window // len(self.dataset))
+        self.window_samples, self.shard_samples = (
+            -(-len(self) * groups // len(self.dataset)) for groups in (self.window, self.dataset.manifest.shard_size)
+        )
 
     def __len__(self) -> int:
         return len(self._kept) * self._each

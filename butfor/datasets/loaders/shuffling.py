@@ -1,6 +1,7 @@
 """The order of an epoch. It is computed from positions, so no list of all the samples is ever made.
 
-Consecutive samples form blocks, the blocks are shuffled, and then the samples of every few blocks are mixed.
+Consecutive samples form blocks, and blocks form runs as long as a shard. The runs are shuffled, then the blocks of
+every few runs, and then the samples of every few blocks. So few files are open at a time, and fewer chunks are in use.
 Groups are independent draws, so a block is as random a set of groups as any.
 """
 
@@ -21,8 +22,9 @@ LOT = 8192
 
 
 class Windowed(Protocol):
-    @property
-    def window_samples(self) -> int: ...
+    window_samples: int
+    shard_samples: int
+
     def __len__(self) -> int: ...
 
 
@@ -45,25 +47,30 @@ class Permutation:
 
 
 class Order:
-    """One epoch's order of `count` samples, of which about `window` are mixed at a time."""
+    """One epoch's order of `count` samples, of which about `window` are mixed at a time and `shard` share a file."""
 
-    def __init__(self, count: int, window: int, seed: int, epoch: int) -> None:
+    def __init__(self, count: int, window: int, shard: int, seed: int, epoch: int) -> None:
         self._count, self._seed, self._name = count, seed, f"epoch {epoch}"
-        self._block = -(-count // (BLOCKS * -(-count // window)))
-        self._blocks = Permutation(count // self._block, seed, f"{self._name} blocks")
+        block = -(-count // (BLOCKS * -(-count // window)))
+        blocks = max(min(shard, count) // block, 1)
+        self._levels = [(1, BLOCKS * block), (block, BLOCKS * blocks), (block * blocks, count)]
         self._turn = int(uniforms(seed, f"{self._name} turn", np.zeros(1, np.int64), 1, 0).item() * count)
 
     def __call__(self, start: int, stop: int) -> Indices:
         """The samples at these positions."""
-        size, parts = BLOCKS * self._block, []
-        for first in range(start // size * size, stop, size):
-            mix = Permutation(min(size, self._count - first), self._seed, f"{self._name} window {first}")
-            parts.append(first + mix(np.arange(max(start - first, 0), min(stop - first, size))))
-        block, inside = np.divmod(np.concatenate(parts), self._block)
-        whole = block < self._count // self._block
-        block[whole] = self._blocks(block[whole])
-        samples: Indices = (block * self._block + inside + self._turn) % self._count
-        return samples
+        places = np.arange(start, stop)
+        for level, (length, together) in enumerate(self._levels):
+            places = self._mix(places, length, together, f"{self._name} level {level}")
+        return (places + self._turn) % self._count
+
+    def _mix(self, places: Indices, length: int, together: int, name: str) -> Indices:
+        """Shuffle runs of `length` samples, so many `together`. A short last run stays where it is."""
+        (runs, inside), whole = np.divmod(places, length), self._count // length
+        firsts = np.where(runs < whole, runs // together * together, -1)
+        for first in np.unique(firsts[firsts >= 0]).tolist():
+            shuffle = Permutation(min(together, whole - first), self._seed, f"{name} from {first}")
+            runs[firsts == first] = first + shuffle(runs[firsts == first] - first)
+        return np.asarray(runs * length + inside)
 
 
 class Batches:
@@ -88,7 +95,7 @@ class Batches:
         require_whole(0, seed=seed, rank=rank)
         if rank >= ranks:
             raise InputError(f"rank must be below ranks, which is {ranks}, not {rank}")
-        self._count, self._window, self._size = len(samples), samples.window_samples, size
+        self._count, self._runs, self._size = len(samples), (samples.window_samples, samples.shard_samples), size
         self._shuffle, self._seed = shuffle, seed
         self._steps = self._count // (ranks * size) if drop_last else -(-self._count // (ranks * size))
         if not 0 < self._steps <= self._count // ranks:
@@ -109,7 +116,7 @@ class Batches:
         self._epoch, self._skip, self._advances = epoch, min(skip, self._steps), False
 
     def __iter__(self) -> Iterator[list[int]]:
-        order = Order(self._count, self._window, self._seed, self._epoch) if self._shuffle else np.arange
+        order = Order(self._count, *self._runs, self._seed, self._epoch) if self._shuffle else np.arange
         self._epoch += self._advances
         lot = max(LOT // self._size, 1)
         for step in range(self._skip, self._steps, lot):

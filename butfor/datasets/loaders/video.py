@@ -72,7 +72,7 @@ def _read_frames(dataset: Dataset, path: str, length: int, start: int, group: in
     place, row = divmod(group, dataset.manifest.shard_size)
     rollout = [range(each, each + 1) for each in (row, *inner)]
     frames = range(start, min(start + length, dataset.manifest.frames))
-    return read_part(dataset.shard(place), path, [*rollout, frames])[(0,) * len(rollout)]
+    return read_part(dataset.shard(place), path, [*rollout, frames]).squeeze(tuple(range(len(rollout))))
 
 
 def _spans(dataset: Dataset, index: Sequence[Indices], frames: Indices | None) -> Iterator[tuple[list[int], range]]:

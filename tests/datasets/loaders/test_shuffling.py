@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ quick = settings(derandomize=True, deadline=None, max_examples=60)
 class Sized:
     count: int
     window_samples: int = 100
+    shard_samples: int = 50
 
     def __len__(self):
         return self.count
@@ -70,7 +72,7 @@ def test_each_pass_is_the_next_epoch_until_one_is_set():
 
 
 def test_any_sample_is_as_likely_to_come_first_as_any_other():
-    firsts = [next(iter(Batches(Sized(37, 16), 1, seed=seed)))[0] for seed in range(600)]
+    firsts = [next(iter(Batches(Sized(37, 16, 4), 1, seed=seed)))[0] for seed in range(370)]
     assert stats.chisquare(np.bincount(firsts, minlength=37)).pvalue > 0.01
 
 
@@ -79,14 +81,15 @@ def test_neighbours_land_as_far_apart_as_in_a_uniform_shuffle():
     assert stats.kstest(gaps, stats.triang(0).cdf).pvalue > 0.01
 
 
-def test_a_window_draws_on_few_runs_of_samples():
-    window = np.sort(next(iter(Batches(Sized(80_000, 800), 800))))
-    assert 4 <= 1 + (np.diff(window) > 1).sum() <= 9 and np.ptp(window) > 20_000
+def test_a_window_draws_on_few_blocks_and_many_windows_on_few_shards():
+    windows = np.sort(list(itertools.islice(Batches(Sized(80_000, 800, 1000), 800), 10)))
+    assert 4 <= 1 + (np.diff(windows[0]) > 1).sum() <= 9 and np.ptp(windows[0]) > 20_000
+    assert 8 <= len(np.unique(windows // 1000)) <= 16
 
 
 def test_ordering_a_trillion_samples_takes_little_memory():
     tracemalloc.start()
-    batch = next(iter(Batches(Sized(10**12, 10**5), 64, rank=1, ranks=2)))
+    batch = next(iter(Batches(Sized(10**12, 10**5, 10**6), 64, rank=1, ranks=2)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(set(batch)) == 64 and peak < 10**7

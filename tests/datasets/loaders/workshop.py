@@ -48,7 +48,7 @@ class Stored(dict):
     def __missing__(self, path):
         parts = []
         for shard in sorted(self.folder.glob("shard-*.h5")):
-            with h5py.File(shard, locking=False) as file:
+            with h5py.File(shard) as file:
                 parts.append(file[path][()])
         self[path] = np.concatenate(parts)
         return self[path]
