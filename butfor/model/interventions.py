@@ -64,6 +64,9 @@ def check_arm(interventions: list[Intervention], scene: Scene) -> None:
             _check_state(each, scene.state[each.target.name], targets, scene)
         elif each.target:
             _check_variable(each, each.target, targets, scene)
+    if not all(map(_restates, interventions)):
+        for each in interventions:
+            _check_held_joint(each, targets, scene)
     for a, b in itertools.combinations(interventions, 2):
         together = a.choice[0] != b.choice[0] or a.choice == b.choice
         same_moment = not a.chance and not b.chance and a.start == b.start
@@ -143,6 +146,33 @@ def _check_state(each: Intervention, field: StateField, targets: set[str], scene
             raise InputError(f"joint {joint.name} holds {field.owner}; {way}, or add {joint.name}.attached=False")
     spec = Property(Role.PARAMETER, field.width, "", DIRECTION if field.field == "orientation" else FINITE)
     _check_constant(each, each.target, spec)
+
+
+def _restates(each: Intervention) -> bool:
+    """Whether it is a control, or `x=factual(x)`."""
+    return not each.target or (each.hard and [n.name for n in each.value or ()] == [f"factual({each.target.text})"])
+
+
+def _check_held_joint(each: Intervention, targets: set[str], scene: Scene) -> None:
+    """A joint is held by putting it back after each step, which the rest of a moving chain would not feel."""
+    field = scene.state.get(each.target.name) if each.target else None
+    if not field or not field.of_joint or not each.windowed:
+        return
+    held = scene.joints[field.index]
+    others = [joint for joint in scene.joints if joint is not held and f"{joint.name}.attached" not in targets]
+    welds = {joint.child: joint.parent for joint in others if joint.kind == "fixed"}
+
+    def carrier(body: int) -> int:
+        return carrier(welds[body]) if body in welds else body
+
+    base = carrier(held.parent)
+    if (base >= 0 and not scene.bodies[base].fixed) or any(
+        joint.kind != "fixed" and carrier(joint.parent) == held.child for joint in others
+    ):
+        raise InputError(
+            f"{held.name} is one of a chain of moving parts, so it cannot be held; set it once, "
+            f"or use its motor: {held.name}.target and .stiffness, or .speed and .damping"
+        )
 
 
 def _check_constant(each: Intervention, target: Target, spec: Property) -> None:

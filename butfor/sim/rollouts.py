@@ -10,6 +10,7 @@ from butfor.model.scene import Variable
 from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.contacts import clear_contacts
 from butfor.sim.equations import Equations
+from butfor.sim.grips import Grips
 from butfor.sim.inputs import Inputs
 from butfor.sim.joint_limits import JointLimits
 from butfor.sim.loads import Loads
@@ -42,7 +43,7 @@ class Rollouts:
         self.inputs = Inputs(self.scene, len(worlds.rows))
         self.loads = Loads(experiment, len(worlds.engine.state), len(worlds.rows))
         self.watches_contacts = watches_contacts
-        self._limits = JointLimits(self.inputs)
+        self._limits, self._grips = JointLimits(self.inputs), Grips(self.scene, len(worlds.rows))
         self.means: dict[str, Floats] = {}
         """For each force that changes from step to step, its mean over the latest `advance`."""
         self._averaged = {load.variable for load in self.loads.stepping if self.scene.rates[load.variable] == Rate.STEP}
@@ -95,13 +96,14 @@ class Rollouts:
         if self.watches_contacts:
             clear_contacts(self.worlds.engine.touched, self.worlds.engine.impulse)
         held, following = self.schedule.state_orders(held=True), self.schedule.following(Rate.STEP)
+        self._grips.begin_frame(held)
         stride = 1 if loads.stepping or held else substeps
         totals: dict[str, Floats] = {}
         for substep in range(stride, substeps + 1, stride):
             for name in self._averaged:
                 totals[name] = totals[name] + equations.values[name] if substep > 1 else equations.values[name]
             self.worlds.fail(loads.sum(equations))
-            self.worlds.advance(stride, loads.bodies, loads.joints)
+            self.worlds.advance(stride, self._grips.added_to(loads.bodies), loads.joints)
             equations.substep = substep
             if following or held or substep == substeps:
                 self.worlds.collect_failures()
@@ -110,6 +112,7 @@ class Rollouts:
                 self.schedule.refresh(following, self._factual)
             if held:
                 bad = self._edit(held, stepped=True)
+                self._grips.tighten(self.worlds, self.inputs.parameters)
                 self._commit({}, np.zeros_like(bad), bad)
             if substep < substeps:
                 equations.evaluate_step()

@@ -98,10 +98,11 @@ class Simulator:
         return {name: np.concatenate(values, axis=-1) for name, values in found.items()}
 
     def _needs_contacts(self, extra: tuple[Variable, ...]) -> bool:
-        experiment = self.experiment
+        experiment, state = self.experiment, self.experiment.scene.state
         programs = [each.equation for each in (*experiment.scene.equations, *extra)]
         programs += [each.value for each in experiment.interventions if each.value]
-        return experiment.contacts or any(node.op == "touching" for program in programs for node in program)
+        holds = any(each.windowed and each.target and each.target.name in state for each in experiment.interventions)
+        return experiment.contacts or holds or any(node.op == "touching" for program in programs for node in program)
 
     def _engine_for(self, rows: int, contacts: bool) -> Engine:
         if self._engine is None or len(self._engine.state) < rows or contacts > self._contacts:

@@ -1,0 +1,68 @@
+"""What touches a held body, or hangs from it, feels it as held."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from butfor import Body, Box, Hinge, InputError, Plane, Sphere, Weld, scene
+from butfor.model.arms import read_arms
+from tests.contract import promises
+from tests.running import ENGINES, run
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_cup_rests_on_a_held_table_until_the_hold_ends(engine):
+    @scene(duration=0.6)
+    def tray(s):
+        s.table = Body(Box(1, 1, 0.1), position=(0, 0, 1))
+        s.cup = Body(Box(0.1, 0.1, 0.1), position=(0.3, 0, 1.1))
+
+    holds = (
+        "table.position=(0,0,1)@0:0.5;table.orientation=(1,0,0,0)@0:0.5",
+        "table.velocity=0@0:0.5;table.angular_velocity=0@0:0.5",
+    )
+    groups = run(tray, *holds, groups=1, engine=engine)
+    assert_allclose(groups.body("counterfactual/position", "cup")[0, :, :16, 2], 1.1, atol=2e-3)
+    assert_allclose(groups["counterfactual/velocity"][0, :, -1, :, 2], -9.81 * 0.1, atol=0.01)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_pendulum_swings_from_a_held_body_as_from_a_fixed_one(engine):
+    @scene(duration=0.6)
+    def hanging(s, fixed: bool = False):
+        s.hook = Body(Sphere(0.1), position=(0, 0, 2), fixed=fixed)
+        s.bob = Body(Sphere(0.05), position=(0, 0, 1))
+        s.rod = Hinge(s.bob, s.hook, axis=(0, 1, 0), anchor=(0, 0, 2), angle=0.5)
+
+    held = run(hanging, "hook.position=(0,0,2)@0:0.6", groups=1, engine=engine)["counterfactual/joint_angle"][:, 0]
+    assert_allclose(held, run(hanging(fixed=True), groups=1, engine=engine)["observational/joint_angle"], atol=0.025)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_floor_still_bears_a_body_that_is_held_on_it_whatever_is_recorded(engine):
+    @scene(duration=0.5)
+    def sliding(s):
+        s.floor = Body(Plane())
+        s.puck = Body(Box(0.2, 0.2, 0.1), position=(0, 0, 0.05), velocity=(4, 0, 0))
+
+    holds = ("puck.position.z=0.04999@0:0.5", "puck.position.z=0.0495@0:0.5")
+    groups = run(sliding, *holds, groups=1, engine=engine)
+    assert_allclose(4 - groups.body("counterfactual/velocity", "puck")[0, :, -1, 0], 0.5 * 9.81 * 0.5, rtol=0.07)
+    promises.same_group(groups, 0, run(sliding, *holds, groups=1, engine=engine, contacts=False), 0)
+
+
+def test_a_joint_of_a_moving_chain_is_held_only_to_what_it_does_anyway():
+    @scene(duration=0.2)
+    def chain(s):
+        for place, name in enumerate(("upper", "cuff", "lower")):
+            s[name] = Body(Sphere(0.05), position=(1 + place, 0, 0))
+        s.shoulder = Hinge(s.upper, axis=(0, 1, 0), anchor=(0, 0, 0))
+        s.seam = Weld(s.cuff, s.upper)
+        s.elbow = Hinge(s.lower, s.cuff, axis=(0, 1, 0), anchor=(2, 0, 0))
+
+    for arm in ("shoulder.angle=0@0:0.1", "elbow.velocity=1@0:0.1", "cuff.mass=2;elbow.angle=factual(elbow.angle)@0:"):
+        with pytest.raises(InputError, match="use its motor"):
+            read_arms([arm], chain())
+    promises.nothing_changed(run(chain, "elbow.angle=factual(elbow.angle)@0:0.2", groups=1))
+    alone = run(chain, "elbow.attached=False;shoulder.angle=0@0:0.2", groups=1)
+    assert_array_equal(alone["counterfactual/joint_angle"][0, 0, :, 0], np.zeros(7))
