@@ -6,6 +6,7 @@
 Both need the `examples` dependency group and Linux. Datasets are made in FOLDER, and used again if they are there.
 """
 
+import copy
 import itertools
 import multiprocessing
 import os
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -24,18 +26,15 @@ from butfor.datasets.folder import shard_path
 from butfor.datasets.manifest import write_manifest
 
 STATE = ["position", "orientation", "velocity", "angular_velocity"]
-LENGTH = 16
+LENGTH, ROUNDS = 16, 3
 
 
 class Plain:
-    """What a careful user would write: each worker opens each file and array once, with a large chunk cache.
+    """What a careful user would write: each worker opens each file and array once, with a chunk cache for each."""
 
-    The `cache` is for each array of each shard, and comes to at least as much as butfor's.
-    """
-
-    def __init__(self, data):
+    def __init__(self, data, cache):
         self.folder, self.shard_size, self.groups = data.folder, data.manifest.shard_size, len(data)
-        self.files, self.arrays = {}, {}
+        self.files, self.arrays, self.cache = {}, {}, cache
 
     def array(self, shard, path):
         if (shard, path) not in self.arrays:
@@ -47,10 +46,8 @@ class Plain:
 
 
 class PlainPairs(Plain):
-    cache = 2**23
-
-    def __init__(self, data):
-        super().__init__(data)
+    def __init__(self, data, cache):
+        super().__init__(data, cache)
         self.arms = len(data.manifest.arms)
 
     def __len__(self):
@@ -68,10 +65,8 @@ class PlainPairs(Plain):
 
 
 class PlainClips(Plain):
-    cache = 2**28
-
-    def __init__(self, data):
-        super().__init__(data)
+    def __init__(self, data, cache):
+        super().__init__(data, cache)
         self.starts = data.manifest.frames - LENGTH + 1
 
     def __len__(self):
@@ -83,39 +78,54 @@ class PlainClips(Plain):
         return {"rgb": self.array(shard, "observational/rgb")[row, start : start + LENGTH]}
 
 
+class Unread:
+    """One sample again and again, which leaves only what the DataLoader itself costs."""
+
+    def __init__(self, sample):
+        self.sample = sample
+
+    def __getitem__(self, index):
+        return self.sample
+
+
 def make(folder, scene, **settings):
     bf.generate(scene, folder, progress=False, repeats=0, **settings)
     return bf.load(folder)
 
 
-def rate(samples, order, whole_batches=False):
-    """Samples a second through a DataLoader with two workers, and CPU milliseconds a sample in all three processes."""
+def in_workers(samples, order, whole_batches=False):
     from torch.utils.data import DataLoader
 
     options = {"sampler": order, "batch_size": None} if whole_batches else {"batch_sampler": order}
+    return DataLoader(samples, num_workers=2, **options), order
+
+
+def rate(batches, order):
+    """Samples a second, and CPU milliseconds a sample in all processes."""
     began, used = time.perf_counter(), sum(os.times()[:4])
-    for _ in DataLoader(samples, num_workers=2, **options):
+    for _ in batches:
         pass
     count = sum(map(len, order))
     return count / (time.perf_counter() - began), 1000 * (sum(os.times()[:4]) - used) / count
 
 
 def compare(title, plain, ours, size, steps, drawn=None):
+    """`plain` makes the h5py dataset, given its cache. A large cache slows it down unless the order suits the cache."""
     blocked = list(itertools.islice(bf.Batches(ours, size), steps))
-    uniform = np.random.default_rng(0).permutation(len(plain))[: size * steps].reshape(-1, size).tolist()
+    uniform = np.random.default_rng(0).permutation(len(ours))[: size * steps].reshape(-1, size).tolist()
     for each in filter(None, (ours, drawn)):
         each[0]  # Loads the compiled kernels, which forked workers then have.
-        each.dataset.close()
     runs = {
-        "h5py, uniform shuffle": (plain, uniform),
-        "h5py, butfor's order": (plain, blocked),
-        "butfor, `batch_sampler`": (ours, blocked),
-        "butfor, `sampler`": (ours, blocked, True),
-        "butfor, uniform shuffle": (ours, uniform, True),
-        **({"butfor, drawn on demand": (drawn, blocked[: steps // 8])} if drawn else {}),
+        "h5py, uniform shuffle": lambda: in_workers(plain(2**23), uniform),
+        "h5py, butfor's order, 256 MiB cache": lambda: in_workers(plain(2**28), blocked),
+        "butfor": lambda: in_workers(ours, blocked, True),
+        "butfor, `batch_sampler`": lambda: in_workers(ours, blocked),
+        "butfor, uniform shuffle": lambda: in_workers(ours, uniform, True),
+        "butfor, NumPy in one process": lambda: (map(copy.deepcopy(ours).__getitem__, blocked), blocked),
+        "the DataLoader alone, reading nothing": lambda: in_workers(Unread(plain(0)[0]), blocked),
+        **({"butfor, drawn on demand": lambda: in_workers(drawn, blocked[: steps // 8], True)} if drawn else {}),
     }
-    rounds = [[rate(*run) for run in runs.values()] for _ in range(3)]
-    found = np.median(rounds, axis=0)
+    found = np.median([[rate(*run()) for run in runs.values()] for _ in range(ROUNDS)], axis=0)
     for name, (speed, cost) in zip(runs, found, strict=True):
         print(f"| {title} | {name} | {speed:,.0f} | {speed / found[0, 0]:.1f}x | {cost:.3f} |", flush=True)
 
@@ -123,10 +133,10 @@ def compare(title, plain, ours, size, steps, drawn=None):
 def speed(folder):
     print("| samples | reader | samples/s | over h5py | CPU ms a sample |\n|---|---|---|---|---|")
     state = make(folder / "state", "push", groups=10_000)
-    compare("state pairs", PlainPairs(state), bf.Pairs(state, STATE), size=128, steps=150)
+    compare("state pairs", partial(PlainPairs, state), bf.Pairs(state, STATE), size=128, steps=150)
     video = make(folder / "video", "billiards", groups=500, do=[], render="rgb")
-    bare = make(folder / "bare", "billiards", groups=500, do=[])
-    compare("RGB clips", PlainClips(video), bf.Clips(video, "rgb"), size=32, steps=150, drawn=bf.Clips(bare, "rgb"))
+    drawn = bf.Clips(make(folder / "bare", "billiards", groups=500, do=[]), "rgb")
+    compare("RGB clips", partial(PlainClips, video), bf.Clips(video, "rgb"), size=32, steps=150, drawn=drawn)
 
 
 def tile(source, folder, groups):
