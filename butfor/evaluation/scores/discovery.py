@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from butfor.datasets.exports.source import Source
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError
 from butfor.evaluation.scores.bootstrap import Tally, ratio_terms, unscored
@@ -13,7 +14,8 @@ from butfor.evaluation.scores.equivalence import equivalence_class, is_acyclic
 from butfor.evaluation.scores.predictions import Batch, Groups
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.evaluation.scores.tables import Table
-from butfor.model.graph import Graph, graph_of
+from butfor.model.graph import graph_of
+from butfor.model.programs import Rate
 from butfor.model.projection import node_of, project
 
 Fractions = dict[str, tuple[float, float]]
@@ -24,7 +26,7 @@ Acting = tuple[tuple[bool, ...], frozenset[tuple[str, str]]]
 def score_graph(groups: Groups, table: Table, variables: Sequence[str] | None, max_lag: int, contacts: bool) -> Scores:
     dataset, each_group, lagged = groups.dataset, "group_id" in table.columns, "lag" in table.columns
     graph = graph_of(dataset.scene)
-    chosen = _seen(dataset, graph, each_group or lagged) if variables is None else variables
+    chosen = _exported(dataset, each_group or lagged) if variables is None else variables
     names = list(dict.fromkeys(node_of(name, graph) for name in chosen))
     if len(names) < 2:
         raise InputError(f"a graph needs two variables or more, not {names}; name them with --variables")
@@ -101,13 +103,13 @@ def _add(tally: Tally, graphs: list[Fractions]) -> None:
     tally.add({(metric, MODEL): ratio_terms(*column) for metric, column in columns.items()})
 
 
-def _seen(dataset: Dataset, graph: Graph, timed: bool) -> list[str]:
-    """What a model of time series sees by default, or else a model of episodes."""
-    manifest = dataset.manifest
-    stored = manifest.series if timed else manifest.variables
-    own = [node.name for node in graph.nodes if node.kind in ("variable", "outcome") and not node.hidden]
-    bodies = [body.name for body in dataset.scene.bodies if timed and not body.fixed]
-    return [name for name in own if name in stored] + bodies
+def _exported(dataset: Dataset, timed: bool) -> list[str]:
+    """What the export of time series holds by default, or else the table."""
+    source, scene = Source(dataset, ["observational"], hidden=False, progress=False), dataset.scene
+    if not timed:
+        return [name for name in source.variables if name in dataset.manifest.variables]
+    own = [name for name in source.variables if not scene.variables[name].kind]
+    return [name for name in own if scene.rates[name] in (Rate.FRAME, Rate.STEP)] + source.moving
 
 
 def _acting(batch: Batch, contacts: bool) -> Iterator[Acting]:

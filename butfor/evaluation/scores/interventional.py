@@ -21,7 +21,10 @@ def score_interventions(groups: Groups, predictions: Predictions, min_effect: fl
     manifest, experiment = groups.dataset.manifest, groups.dataset.experiment
     arms, everything = len(manifest.arms), outcomes_of(experiment)
     outcomes = [each for each in everything if each.is_predicted(predictions, KIND, (arms,), (arms, None))]
-    controlled = [each for each in outcomes if each.is_predicted(predictions, "observational", (), (None,))]
+    kinds = ("observational", "control")
+    controlled = {
+        each: kind for each in outcomes for kind in kinds if each.is_predicted(predictions, kind, (), (None,))
+    }
     notes = groups.notes + predictions.unused()
     if not outcomes:
         raise InputError(f"the predictions have no outcome; give one as '{KIND}/variables/NAME'")
@@ -43,7 +46,7 @@ def score_interventions(groups: Groups, predictions: Predictions, min_effect: fl
     for batch in groups.batches(8 * widest + 64 * arms * (arms + experiment.repeats)):
         terms: dict[Key, Floats] = {}
         for outcome in outcomes:
-            terms |= scorer.terms(outcome, batch, outcome in controlled)
+            terms |= scorer.terms(outcome, batch, controlled.get(outcome))
         tally.add(terms)
         orders.add(scorer.orders)
     scores = tally.means(manifest.arms) + _commonest_orders(orders)
@@ -64,7 +67,8 @@ class _Scorer:
     orders: dict[Key, Flags] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
 
-    def terms(self, outcome: Outcome, batch: Batch, controlled: bool) -> dict[Key, Floats]:
+    def terms(self, outcome: Outcome, batch: Batch, control: str | None) -> dict[Key, Floats]:
+        """`control` is the kind under which the outcome is predicted without an intervention, if it is."""
         arms, redrawn = self.experiment.arms, self.experiment.resample == "all" and self.experiment.repeats
         twins, repeats = outcome.truth(batch, "counterfactual"), outcome.truth(batch, KIND)
         factual = outcome.truth(batch, "observational")[:, None]
@@ -72,8 +76,8 @@ class _Scorer:
         repeated = np.asarray(~np.isnan(repeats).all(axis=2))
         samples = outcome.predicted(self.predictions, batch, KIND, ~np.isnan(twins) | repeated, ("arm",))
         unaided = np.full_like(factual, np.nan)
-        if controlled:
-            unaided = outcome.predicted(self.predictions, batch, "observational", ~np.isnan(factual[:, 0]), ())
+        if control:
+            unaided = outcome.predicted(self.predictions, batch, control, ~np.isnan(factual[:, 0]), ())
         # The last column of each is the rollout without an intervention.
         twins = np.column_stack([twins, factual])
         means = np.column_stack([mean_of_defined(repeats), mean_of_defined(controls)])
@@ -82,7 +86,7 @@ class _Scorer:
         pairs = list(itertools.combinations(range(len(arms)), 2))
         comparisons = {
             "ranking": pairs,
-            "direction": [(k, len(arms)) for k in range(len(arms) * controlled)],
+            "direction": [(k, len(arms)) for k in range(len(arms)) if control],
             "dose_order": [(a, b) for a, b in pairs if arms[a].doses and arms[a].family == arms[b].family],
         }
         terms: dict[Key, Floats] = {}

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from butfor.datasets.exports.source import component_names
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.evaluation.scores.bootstrap import Tally, estimate
-from butfor.evaluation.scores.outcomes import component_labels, mean_of_defined
+from butfor.evaluation.scores.outcomes import mean_of_defined
 from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Groups, Predictions, some
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.model.world import STATE, Floats
@@ -65,7 +66,7 @@ def _factors(dataset: Dataset, variables: Sequence[str] | None, timed: bool) -> 
     known: dict[str, dict[str, Column]] = {}
 
     def declare(name: str, width: int, path: str, *place: int) -> None:
-        labels = component_labels(name, width)
+        labels = component_names(name, width)
         columns = {label: (path, (*place, i) if width else place) for i, label in enumerate(labels)}
         known.update({name: columns} | {label: {label: column} for label, column in columns.items()})
 

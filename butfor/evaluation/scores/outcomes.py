@@ -5,16 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from butfor.datasets.exports.source import component_names
 from butfor.evaluation.effects.measures import Measure, measures_of
 from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions
 from butfor.model.experiment import Experiment
-from butfor.model.expressions import component_letters
 from butfor.model.world import Flags, Floats
-
-
-def component_labels(name: str, width: int) -> list[str]:
-    letters = component_letters(width)
-    return [f"{name}.{letters[i]}" if letters else f"{name}[{i}]" for i in range(width)] or [name]
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class Outcome:
     @property
     def column(self) -> str:
         """The name under which this one number is predicted."""
-        return component_labels(self.measure.variable, self.width)[self.measure.component or 0]
+        return component_names(self.measure.variable, self.width)[self.measure.component or 0]
 
     def truth(self, batch: Batch, kind: str) -> Floats:
         """NaN where the outcome is undefined or the rollout invalid."""

@@ -22,6 +22,10 @@ SLOWEST, STILL = 0.1, 0.02
 """m/s: the least mean motion in a clip, and the speed below which a body may be out of sight."""
 CONSERVED, DISSIPATED = 0.03, 0.2
 """Changes in a clip's energy, as shares of its highest kinetic energy."""
+RESOLUTION = 96
+"""Of the pictures from which sight and motion are judged."""
+
+_BRIGHTNESS = np.array([0.3, 0.59, 0.11], np.float32)
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,15 @@ def labelled_windows(batch: Batch, length: int) -> Iterator[list[Window]]:
         "symmetric": quiet & (np.ptp(energy, axis=2) <= CONSERVED * peak),
     }
     clear = np.logical_or.reduce(list(labels.values())) & (speed.mean(axis=2) >= SLOWEST)
-    motion = _motion(speed, kinetic)
     for row, place in enumerate(batch.places.tolist()):
-        usable = clear[row] & _in_sight(batch.dataset, place, speeds[row], length) if clear[row].any() else clear[row]
+        if not clear[row].any():
+            yield []
+            continue
+        pictures = batch.dataset.draw(place, channels=("rgb", "mask"), resolution=RESOLUTION)
+        usable = clear[row] & _in_sight(pictures["mask"], speeds[row], length)
+        change = np.abs(np.diff(pictures["rgb"] @ _BRIGHTNESS, axis=0))
+        flicker = [sliding_window_view(each.mean(axis=(1, 2)), length - 1) for each in (change, change**2)]
+        motion = _motion(speed[row], kinetic[row], flicker)
         yield [
             Window(
                 batch.dataset,
@@ -64,31 +74,34 @@ def labelled_windows(batch: Batch, length: int) -> Iterator[list[Window]]:
                 first,
                 label,
                 tuple(name for name, each in shown.items() if each[row, first]),
-                tuple(motion[row, first].tolist()),
+                tuple(motion[first].tolist()),
             )
             for label, chosen in labels.items()
             for first in np.flatnonzero(usable & chosen[row]).tolist()
         ]
 
 
-def _motion(speed: Floats, kinetic: Floats) -> NDArray[np.int64]:
-    """[G, windows, 8]: the mean speed in half octaves, how much it falls, and six friction detectors' verdicts.
+def _motion(speed: Floats, kinetic: Floats, flicker: list[Floats]) -> NDArray[np.int64]:
+    """From [windows, frames] each, the bins in which a friction detector would put the windows.
 
-    These ask of the speed, and of the kinetic energy: is it lower at the end, in its trend, and from frame to frame?
+    They are the mean speed in half octaves; how much the speed and the change between pictures fall from the first half
+    to the second; and whether the speed and the kinetic energy fall from end to end, in trend, and frame by frame.
     """
-    half = speed.shape[2] // 2
-    early, late = speed[..., :half].mean(axis=2), speed[..., -half:].mean(axis=2)
-    features = [2 * np.log2(speed.mean(axis=2) + 1e-9), 5 * (early - late) / (early + late + 1e-9)]
+    features = [2 * np.log2(speed.mean(axis=1) + 1e-9)]
+    for series in (speed, *flicker):
+        half = series.shape[1] // 2
+        early, late = series[:, :half].sum(axis=1), series[:, -half:].sum(axis=1)
+        # The bins are finest near no change, where a detector's verdict is most easily swayed.
+        features.append(2 * np.arcsinh(20 * (early - late) / (early + late + 1e-9)))
     for series in (speed, kinetic):
-        steps = np.diff(series, axis=2)
-        votes = np.sign(steps) * (np.abs(steps) > 1e-4 * series.max(axis=2, keepdims=True))
-        trend = series @ np.linspace(-1, 1, series.shape[2])
-        features += [np.sign(each) for each in (steps.sum(axis=2), trend, votes.sum(axis=2))]
-    return np.asarray(np.floor(np.stack(features, axis=2)), np.int64)
+        steps = np.diff(series, axis=1)
+        votes = np.sign(steps) * (np.abs(steps) > 1e-4 * series.max(axis=1, keepdims=True))
+        trend = series @ np.linspace(-1, 1, series.shape[1])
+        features += [np.sign(each) for each in (steps.sum(axis=1), trend, votes.sum(axis=1))]
+    return np.asarray(np.floor(np.column_stack(features)), np.int64)
 
 
-def _in_sight(dataset: Dataset, place: int, speeds: Floats, length: int) -> Flags:
-    masks = dataset.draw(place, channels="mask", resolution=64)["mask"]
+def _in_sight(masks: NDArray[Any], speeds: Floats, length: int) -> Flags:
     seen = np.zeros((len(masks), speeds.shape[1] + 1), bool)
     seen[np.arange(len(masks))[:, None, None], masks] = True
     return np.asarray(sliding_window_view((seen[:, 1:] | (speeds < STILL)).all(axis=1), length).all(axis=1))

@@ -1,4 +1,5 @@
 import itertools
+import json
 from collections import defaultdict
 from typing import Any
 
@@ -84,6 +85,19 @@ def test_lags_are_scored_where_they_are_given(make, table):
             "action,gap,1",
         )
         assert bf.score(braking, edges, variables=["action", "lamp", "speed", "gap"])["shd"] == distance
+
+
+@pytest.mark.parametrize(
+    ("form", "header"), [("csv", ["source", "target"]), ("tigramite", ["source", "target", "lag"])]
+)
+def test_the_exported_graph_scores_perfectly(make, table, tmp_path, form, header):
+    braking = make("braking", groups=20, set={"duration": 1})
+    bf.export(braking, tmp_path / "export", form, progress=False)
+    graph = json.loads((tmp_path / "export" / "graph.json").read_text())
+    scores = bf.score(
+        braking, table(",".join(header), *(",".join(str(e[key]) for key in header) for e in graph["edges"]))
+    )
+    assert (scores.settings["variables"], scores["shd"], scores["f1"]) == (list(graph["nodes"]), 0, 1)
 
 
 def test_each_group_is_scored_against_its_own_wiring(springs, table):

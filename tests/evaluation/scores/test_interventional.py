@@ -44,8 +44,9 @@ def test_the_distribution_is_scored_only_where_the_model_could_know_it(gusty, ma
     scores = bf.score(gusty, truth(gusty, REACH))
     assert not any(each.metric.startswith("energy") for each in scores.scores)
     assert "share the hidden speed" in str(scores)
-    redrawn = make(groups=150, do="speed+=1", repeats=4, resample="all")
-    samples = np.random.default_rng(0).uniform(2, 3, (150, 1, 8))
+    redrawn = make(groups=150, do="speed+=0.1", repeats=4, resample="all")
+    assert bf.score(redrawn, truth(redrawn, REACH, UNAIDED, "control/variables/reach"))["direction(reach)"] == 1
+    samples = np.random.default_rng(0).uniform(1.1, 2.1, (150, 1, 8))
     scores = bf.score(redrawn, {"group_id": range(150), REACH: samples})
     # Two uniform draws are a third of their range apart on average.
     for by in ("model", "ideal sampler"):

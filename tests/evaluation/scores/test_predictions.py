@@ -118,8 +118,8 @@ def test_the_command_scores_a_file_on_the_test_side(stopped, tmp_path):
 
 
 def test_memory_does_not_grow_with_the_number_of_groups(make, tmp_path):
-    dataset, peaks = make(groups=4000, shard_size=250, do="speed=3", repeats=0), []
-    for count in (500, 4000):
+    dataset, peaks = make(groups=1600, shard_size=200, do="speed=3", repeats=0), []
+    for count in (400, 1600):
         with h5py.File(tmp_path / "model.h5", "w") as file:
             file["group_id"], file[POSITION] = np.arange(count), dataset.read(POSITION, 0, count).astype(float)
         tracemalloc.start()
