@@ -13,7 +13,7 @@ from butfor.sim.schedule import Order
 from butfor.sim.worlds import Worlds
 
 SPEEDS = slice(STATE["velocity"].start, STATE["angular_velocity"].stop)
-BORNE = [2, 3, 4]
+BORNE = slice(2, 5)
 """What the ground bears in a grip's place: upward force and tilting torques. A split would be arbitrary."""
 
 
@@ -54,7 +54,7 @@ class Grips:
             lacking *= parameters["mass"][:, body, None] / self.scene.world.step
             lacking[:, 3:] *= _least_moment(self.scene.bodies[body], parameters["size"][:, body])[:, None]
             before, now = self._needed[body], applied + lacking
-            now[np.ix_(self._touches(worlds, body, fixed=True), BORNE)] = 0.0
+            now[self._touches(worlds, body, fixed=True), BORNE] = 0.0
             if all(joint.parent != body for joint in self.scene.joints):
                 now[~self._touches(worlds, body, fixed=False)] = 0.0
             # Only what two steps in a row needed is kept, or a blow would be paid back as a bounce.
@@ -64,7 +64,7 @@ class Grips:
     def _touches(self, worlds: Worlds, body: int, fixed: bool) -> Flags:
         others = [other for other, each in enumerate(self.scene.bodies) if each.fixed == fixed and other != body]
         pairs = [pair_index(body, other) for other in others]
-        return np.asarray(worlds.engine.touched[np.ix_(worlds.owner, pairs)].any(axis=1))
+        return np.asarray(worlds.engine.touched[:, pairs].any(axis=1))[worlds.owner]
 
 
 def _least_moment(body: Solid, size: Floats) -> Floats:

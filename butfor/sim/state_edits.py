@@ -48,7 +48,7 @@ def edit_state(orders: list[Order], equations: Equations, observed: Indices, ste
             rate = view(field.owner, RATE_OF[field.field])
             follows = setting.on_own_path[:, None]
             if field.field == "orientation":
-                part, follows = slice(None), follows.all(keepdims=True)
+                part, follows = slice(None), np.full(1, follows.all())
             rate[part, rows] = np.where(follows, rate[part, observed[groups]], 0.0)
             pinned.setdefault((field.owner, field.field), np.zeros(rate.shape, bool))[part, rows] = True
         elif stepped:
