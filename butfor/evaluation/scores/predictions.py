@@ -170,7 +170,7 @@ class Predictions:
     def read(self, path: str, batch: Batch) -> Floats:
         rows = np.searchsorted(self.ids, batch.ids)
         try:
-            return np.asarray(self.arrays[path][rows[0] : rows[-1] + 1], float).take(rows - rows[0], axis=0)
+            return np.asarray(self.arrays[path][rows[0] : rows[-1] + 1][rows - rows[0]], float)
         except OSError as error:
             raise InputError(f"the predictions' {path!r} is damaged ({error}); write the file again") from None
 
