@@ -27,7 +27,7 @@ class Allocation:
 
     minutes: int
     cpus: int
-    options: dict[str, str | bool]
+    options: Mapping[str, str | bool]
 
     @classmethod
     def of(

@@ -12,6 +12,7 @@ from butfor.errors import InputError, RunError
 from butfor.model.experiment import Experiment
 from butfor.model.failures import Failure
 from butfor.sim.engines import engine_type
+from butfor.sim.engines.mathematics import sampled_mathematics
 from butfor.sim.groups import simulate_groups
 from butfor.sim.noise import scene_noise
 from butfor.sim.recording import play
@@ -31,8 +32,8 @@ def versions(experiment: Experiment) -> dict[str, str]:
 
 
 def probe(simulator: Simulator) -> str:
-    """A hash of the beginning of the first observational rollouts, at full precision."""
-    scene, digest = simulator.experiment.scene, hashlib.sha256()
+    """A hash of the beginning of the first observational rollouts, at full precision, and of what they rest on."""
+    scene, digest = simulator.experiment.scene, hashlib.sha256(sampled_mathematics(simulator.experiment.engine))
     noise = scene_noise(scene, simulator.experiment.seed, np.arange(PROBE_GROUPS))
     rollouts = simulator.begin(Episodes(PROBE_GROUPS, noise), [OBSERVATIONAL], ())
     with np.errstate(all="ignore"):
@@ -62,7 +63,7 @@ def differences(experiment: Experiment, manifest: Manifest) -> str:
     ]
     if differing:
         return f"this machine has {', '.join(differing)}"
-    return "the versions agree, so the CPU or a function that the scene calls may differ"
+    return "the versions agree, so the CPU, the C library or a function that the scene calls may differ"
 
 
 def require_runnable(simulator: Simulator) -> None:

@@ -45,7 +45,7 @@ def broken_promises(experiment: Experiment, read: Read) -> Iterator[tuple[int, s
 
 def _rollouts(experiment: Experiment, read: Read) -> Iterator[Rollout]:
     def view(prefix: str, *index: int) -> Read:
-        return lambda name: read(f"{prefix}/{name}")[:, *index]
+        return lambda name: read(f"{prefix}/{name}")[(slice(None), *index)]
 
     future = experiment.resample == "future"
     for k, arm in enumerate(experiment.arms):
