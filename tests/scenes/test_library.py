@@ -49,8 +49,9 @@ def test_a_scene_has_a_story_noise_and_outcomes_and_its_camera_sees_the_action(n
     keys = ("position", "look_at", "field_of_view")
     position, look_at, angle = (groups[f"observational/variables/camera.{key}"][0] for key in keys)
     pose = extrinsics(position[None], look_at[None])[0]
-    places = groups["observational/position"][:, :, [body.shape != "plane" for body in scene.bodies]]
-    x, y, depth = np.moveaxis(places @ pose[:3, :3].T + pose[:3, 3], -1, 0)
+    places = groups["observational/position"][:, :, [body.kind != "plane" for body in scene.bodies]]
+    present = places[np.isfinite(places[..., 0])]
+    x, y, depth = (present @ pose[:3, :3].T + pose[:3, 3]).T
     assert (np.maximum(abs(x), abs(y)) < depth * np.tan(np.radians(angle) / 2)).mean() > 0.97
 
 
