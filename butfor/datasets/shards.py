@@ -95,10 +95,14 @@ class Shard:
 
     def read(self, path: str, start: int, stop: int) -> NDArray[Any]:
         """An array's rows for the groups from `start` to `stop` of this shard."""
+        finished = stop >= self.groups
         if is_event_column(path):
             start, stop = self._first_events[[start, stop]]
         with self.guard():
             rows: NDArray[Any] = self.dataset(path)[start:stop]
+        if finished:
+            # An open array keeps megabytes of decoded chunks, which a reader that goes in order is done with.
+            self._datasets.pop(path, None)
         return rows
 
     @contextmanager

@@ -108,3 +108,11 @@ def test_a_shard_can_be_open_in_plain_h5py_before_and_after_it_is_read(copy):
         assert data["group_id"].tolist() == list(range(10))
         with h5py.File(copy / "shard-00002.h5") as after:
             assert [before["group_id"][0], after["group_id"][0]] == [0, 8]
+
+
+def test_reading_in_order_leaves_no_array_open_with_its_cache(stored):
+    dataset = bf.load(stored.folder)
+    for _ in dataset.batches(dataset.paths, 3):
+        pass
+    for place in range(len(dataset.shards)):
+        assert h5py.h5f.get_obj_count(dataset.shard(place).file.id, h5py.h5f.OBJ_DATASET | h5py.h5f.OBJ_LOCAL) == 0

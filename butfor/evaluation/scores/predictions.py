@@ -80,8 +80,6 @@ class Groups:
         """No batch crosses a shard's end."""
         shard, size = self.dataset.manifest.shard_size, max(1, min(BATCH_GROUPS, BATCH_BYTES // bytes_per_group))
         for first in range(0, len(self.stored), shard):
-            # An open shard keeps the chunks that it has read.
-            self.dataset.close()
             for start in range(first, min(first + shard, len(self.stored)), size):
                 part = slice(start, min(start + size, first + shard))
                 if (kept := self.kept[part]).any():
