@@ -6,7 +6,7 @@ from pathlib import Path
 
 import h5py
 
-from butfor.datasets.folder import ASSET, ASSETS, MANIFEST, NOTE, SHARD, TEMPORARY
+from butfor.datasets.folder import ASSET, ASSETS, LABELS, MANIFEST, NOTE, SHARD, TEMPORARY, TRUST
 from butfor.errors import InputError
 
 _MANIFEST_KEYS = (b'"format_version"', b'"fingerprint"', b'"recipe"', b'"probe"', b'"graph"')
@@ -23,7 +23,8 @@ def own_files(folder: Path) -> list[Path]:
         if not _is_own_shard(path, described):
             raise _stranger(path)
     assets = [path for path in (folder / ASSETS).glob("*") if described and ASSET.fullmatch(path.name)]
-    return [*_leftovers(folder), *shards, *assets, *folder.glob(MANIFEST)]
+    labels = filter(_is_own_label_file, (folder / TRUST).glob("*"))
+    return [*_leftovers(folder), *labels, *shards, *assets, *folder.glob(MANIFEST)]
 
 
 def has_own_manifest(folder: Path) -> bool:
@@ -71,6 +72,15 @@ def _is_own_shard(path: Path, described: bool) -> bool:
             return "fingerprint" in file.attrs and "format_version" in file.attrs
     except (OSError, KeyError, RuntimeError):
         return described and path.is_file()
+
+
+def _is_own_label_file(path: Path) -> bool:
+    if LABELS.fullmatch(_final_name(path)):
+        if TEMPORARY.fullmatch(path.name):
+            return True
+        with suppress(OSError, KeyError, RuntimeError), h5py.File(path, "r", locking=False) as file:
+            return "dataset" in file.attrs and "scales" in file
+    return False
 
 
 def _stranger(path: Path) -> InputError:

@@ -14,8 +14,10 @@ from butfor.errors import RunError
 MANIFEST = "manifest.json"
 ASSETS = "assets"
 LOGS = "logs"
+TRUST = "trust"
 SHARD = re.compile(r"shard-([0-9]{5})\.h5")
 ASSET = re.compile(r"[0-9a-f]{32}\.npz")
+LABELS = re.compile(r"[a-z]+-[0-9]{5}\.h5")
 NOTE = re.compile(r"\.filter-[0-9a-f]{32}\.butfor-note")
 """A filter's verdicts on a block of candidates, kept until the manifest has them."""
 TEMPORARY = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{16}\.butfor-tmp")

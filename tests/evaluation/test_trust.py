@@ -145,3 +145,12 @@ def test_a_scene_that_calls_python_must_be_named_again(tmp_path):
     with pytest.raises(b.InputError, match="name the scene's file again"):
         label(dataset, "chaos")
     assert label(dataset, "chaos", scene=calling)["chaos/effect"] == pytest.approx(0.1)
+
+
+def test_overwriting_a_dataset_deletes_its_labels_and_nothing_else(tmp_path):
+    label(make(tmp_path, drifting, "thrust*=2", groups=2), "chaos")
+    (own := tmp_path / "trust" / "mine-00000.h5").write_text("a user's file")
+    dataset = make(tmp_path, drifting, "thrust*=3", groups=2, overwrite=True)
+    assert list((tmp_path / "trust").iterdir()) == [own]
+    with pytest.raises(b.InputError, match="has no trust labels"):
+        b.load_trust(dataset)

@@ -16,7 +16,8 @@ from butfor.evaluation.trust.chaos import Chaos
 from butfor.evaluation.trust.likeness import Label, Scales
 from butfor.evaluation.trust.store import VERDICTS, Trust, is_written, write_labels
 from butfor.jobs.probe import require_reproduction
-from butfor.jobs.request import Source, make_request
+from butfor.jobs.reproducing import runnable_experiment
+from butfor.jobs.request import Source
 from butfor.jobs.workers import Workers, allowed_cpus
 from butfor.model.experiment import Experiment
 from butfor.sim.engines import engine_type
@@ -47,10 +48,7 @@ def label_trust(
         raise InputError(f"{dataset.folder} has no arms, so it has no counterfactuals; generate it with --do ARM")
     if workers is not None and workers < 1:
         raise InputError(f"workers should be a whole number above zero, not {workers!r}")
-    experiment = replace(dataset.experiment, repeats=0, contacts=False)
-    if scene is not None:
-        functions = make_request(scene, {"set": dataset.manifest.recipe.set, "do": ()}).experiment.scene.functions
-        experiment = replace(experiment, scene=replace(experiment.scene, functions=functions))
+    experiment = replace(runnable_experiment(dataset.folder, dataset.manifest, scene), repeats=0, contacts=False)
     chosen = {name: _label(name, dataset, experiment) for name in names}
     with Workers(experiment, 1) as pool:
         pool.run(require_reproduction, dataset.manifest)

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.folder import replacing
+from butfor.datasets.folder import TRUST, replacing, reporting_faults
 from butfor.datasets.reader import Dataset, load
 from butfor.errors import InputError, RunError, suggest
 
@@ -20,20 +20,18 @@ VERDICTS = {"chaos": "clear", "engine": "agrees", "answerability": "answerable"}
 
 
 def label_path(dataset: Dataset, label: str, shard: int) -> Path:
-    return dataset.folder / "trust" / f"{label}-{shard:05d}.h5"
+    return dataset.folder / TRUST / f"{label}-{shard:05d}.h5"
 
 
 def write_labels(dataset: Dataset, label: str, shard: int, arrays: Mapping[str, Any], scales: dict[str, float]) -> None:
     path = label_path(dataset, label, shard)
-    try:
+    with reporting_faults(path):
         path.parent.mkdir(exist_ok=True)
         with replacing(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
             file.attrs["dataset"] = _stamp(dataset)
             file["scales"] = json.dumps(scales)
             for name, array in {**arrays, "group_id": dataset.manifest.group_ids(shard)}.items():
                 file.create_dataset(name, data=array, fletcher32=bool(array.size))
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def is_written(dataset: Dataset, label: str, shard: int, scales: dict[str, float]) -> bool:
