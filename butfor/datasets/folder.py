@@ -1,15 +1,16 @@
-"""The files of a dataset's folder, and the one way in which any of them is written."""
+"""The files of a dataset's folder, and the one way in which any file or folder is written: whole, or not at all."""
 
 import errno
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from butfor.datasets.seals import seal
-from butfor.errors import RunError
+from butfor.errors import InputError, RunError
 
 MANIFEST = "manifest.json"
 ASSETS = "assets"
@@ -60,6 +61,37 @@ def replacing(path: Path, exclusive: bool = False) -> Iterator[Path]:
         _sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder to fill, which becomes `path` when the block succeeds. Nothing is ever replaced."""
+    try:
+        require_free(path)
+        if path == Path.cwd():
+            raise InputError(f"an export would replace the working folder {path}; name a folder inside it")
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}; choose another folder") from None
+    try:
+        with replacing(path) as temporary:
+            temporary.mkdir()
+            try:
+                yield temporary
+                for written in filter(Path.is_file, temporary.rglob("*")):
+                    _sync(written)
+                require_free(path)
+            except BaseException:
+                shutil.rmtree(temporary)
+                raise
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise RunError(f"cannot write {path}: {reason}; make room, or choose another folder") from None
+
+
+def require_free(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists, and an export needs a new or empty folder; choose another, or delete it")
 
 
 class WriteError(RunError):

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from butfor.datasets.exports.citris import write_citris
-from butfor.datasets.exports.files import new_folder, write_json
+from butfor.datasets.exports.files import write_json
 from butfor.datasets.exports.mp4 import write_mp4
 from butfor.datasets.exports.source import Source
 from butfor.datasets.exports.table import write_table
 from butfor.datasets.exports.tigramite import write_tigramite
 from butfor.datasets.exports.worldmodel import write_worldmodel
+from butfor.datasets.folder import new_folder
 from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.reader import Dataset, load
 from butfor.errors import InputError, suggest

@@ -9,8 +9,9 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, ValidationError
 from tqdm import tqdm
 
+from butfor.datasets.folder import new_folder, require_free
 from butfor.datasets.reader import Dataset, load
-from butfor.datasets.video import mp4_bytes, write_bytes
+from butfor.datasets.video import mp4_bytes
 from butfor.errors import InputError, RunError
 from butfor.evaluation.scores.matching import choose
 from butfor.evaluation.scores.windows import SHORTEST, Label, Window
@@ -86,13 +87,16 @@ def export_reversals(
         name: (each, step) for each, clip in clips.items() for name, step in ((clip.forward, 1), (clip.reversed, -1))
     }
     fps = sources[0].manifest.fps
-    # In the order of their names, so that the files' dates tell nothing either.
-    for name in tqdm(sorted(files), unit=" clips", leave=False, disable=None if progress else True):
-        window, step = files[name]
-        video = window.dataset.draw(window.place, frames=slice(window.first, window.first + frames), resolution=size)
-        write_bytes(folder / CLIPS / f"{name}.mp4", mp4_bytes(video["rgb"][::step], fps, stills=True))
     key = ClipKey(frames=frames, fps=fps, offered=offered, clips=tuple(clips.values()))
-    write_bytes(folder / KEY, key.model_dump_json(indent=1).encode())
+    with new_folder(folder.resolve()) as new:
+        (new / CLIPS).mkdir()
+        # In the order of their names, so that the files' dates tell nothing either.
+        for name in tqdm(sorted(files), unit=" clips", leave=False, disable=None if progress else True):
+            window, step = files[name]
+            times = slice(window.first, window.first + frames)
+            video = window.dataset.draw(window.place, frames=times, resolution=size)["rgb"]
+            (new / CLIPS / f"{name}.mp4").write_bytes(mp4_bytes(video[::step], fps, stills=True))
+        (new / KEY).write_text(key.model_dump_json(indent=1), encoding="utf-8")
     return key
 
 
@@ -111,8 +115,7 @@ def read_key(folder: Path) -> ClipKey:
 def _check(sources: list[Dataset], folder: Path, pairs: int, frames: int, seed: int) -> None:
     if not sources or pairs < 1 or seed < 0:
         raise InputError("give at least one dataset, one pair or more, and a seed of 0 or more")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder; choose another, or delete it")
+    require_free(folder)
     seen: dict[tuple[str, int], Path] = {}
     for dataset in sources:
         manifest = dataset.manifest
