@@ -17,6 +17,7 @@ class Clips(Samples):
     """`length` frames that lie `stride` apart. A clip begins every `step` frames, in the rollouts of `kind`.
 
     Unasked, it gives stored RGB or else state, and the scene's own variables: no property, force or outcome.
+    Without a `kind` the rollouts are observational and have no labels, each of which a worker would have to send.
     """
 
     def __init__(
@@ -27,7 +28,7 @@ class Clips(Samples):
         length: int = 16,
         stride: int = 1,
         step: int = 1,
-        kind: str | Iterable[str] = "observational",
+        kind: str | Iterable[str] | None = None,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(dataset, **options)
@@ -36,9 +37,11 @@ class Clips(Samples):
         if span > frames:
             raise InputError(f"{length} frames at a stride of {stride} span {span}, but a rollout has only {frames}")
         self._offsets, self._step = np.arange(length) * stride, step
+        self._labelled, kind = kind is not None, KINDS[0] if kind is None else kind
         kinds = self._kinds([kind] if isinstance(kind, str) else list(kind))
         names = self._default_fields() if fields is None else [fields] if isinstance(fields, str) else list(fields)
-        self._chosen = [choose_fields(self.dataset, names, [each]) for each in kinds][0]  # noqa: RUF015
+        for each in kinds:
+            self._chosen = choose_fields(self.dataset, names, [each])
         units = np.concatenate([self._numbers(each) for each in kinds])[:, None]
         self._prepare(self._chosen, kinds, units, (frames - span) // step + 1)
 
@@ -60,6 +63,8 @@ class Clips(Samples):
     def _read(self, groups: Indices, units: Indices, within: Indices) -> Tree:
         arms, repeats = len(self.dataset.manifest.arms), max(self.dataset.manifest.recipe.repeats, 1)
         numbers, frames = self._units[units, 0], within[:, None] * self._step + self._offsets
+        if not self._labelled:
+            return {"frames": frames, **self._arrange(Rollouts((groups,), frames), numbers)}
         kind = (numbers > 0).astype(np.int64) + (numbers > arms)
         arm, repeat = np.where(kind == 2, np.divmod(numbers - 1 - arms, repeats), [numbers - 1, np.full_like(kind, -1)])
         parts = []
@@ -88,7 +93,7 @@ class Transitions(Clips):
         *,
         stride: int = 1,
         step: int = 1,
-        kind: str | Iterable[str] = "observational",
+        kind: str | Iterable[str] | None = None,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(dataset, fields, length=2, stride=stride, step=step, kind=kind, **options)

@@ -29,7 +29,7 @@ class Graphs(Transitions):
         *,
         stride: int = 1,
         step: int = 1,
-        kind: str | Iterable[str] = "observational",
+        kind: str | Iterable[str] | None = None,
         **options: Unpack[Options],
     ) -> None:
         dataset = opened(dataset)

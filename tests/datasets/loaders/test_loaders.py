@@ -303,7 +303,8 @@ def test_a_damaged_chunk_is_never_returned(filmed, tmp_path, path):
 def test_a_dataset_without_arms_has_groups_and_clips(tmp_path):
     bf.generate(workshop, tmp_path, groups=2, do=[], contacts=False, workers=1, progress=False)
     assert set(bf.Groups(tmp_path)[1]) == {"group_id", "observational"}
-    assert bf.Clips(tmp_path)[0]["intervention"]["active"].shape == (16, 0)
+    assert bf.Clips(tmp_path, kind="observational")[0]["intervention"]["active"].shape == (16, 0)
+    assert set(bf.Clips(tmp_path, "velocity")[0]) == {"group_id", "frames", "velocity", "present"}
     assert bf.Graphs(tmp_path)[0]["edges"]["kind"].tolist() == [1, 2]
     with pytest.raises(bf.InputError, match="pairs need an arm"):
         bf.Pairs(tmp_path)
