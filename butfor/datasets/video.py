@@ -72,7 +72,7 @@ def gif_bytes(frames: Video, fps: float) -> bytes:
 
 def _packed(rgb: Video) -> NDArray[np.uint32]:
     red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
-    return red | green << 8 | blue << 16
+    return np.asarray(red | green << 8 | blue << 16, np.uint32)
 
 
 def _unpacked(colors: NDArray[np.uint32]) -> NDArray[np.uint8]:

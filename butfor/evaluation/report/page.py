@@ -83,11 +83,11 @@ def _twins(dataset: Dataset, sample: Batch, arms: int) -> Iterator[dict[str, Any
     for arm in range(arms) or [None]:
         group = 0 if arm is None else int(telling[:, arm].argmax())
         video = Twins(dataset.experiment, dataset[group].__getitem__).video(arm, PANEL)
-        shown = {"arm": arm, "group": group, "video": mp4_bytes(*video, quality=22), "chart": None}
+        chart = None
         if arm is not None:
             svg = charts.divergence_chart(gaps[arm], fps, charts.ARM_COLORS[arm])
-            shown["chart"] = Chart("divergence", f"{len(gaps[arm].counterfactual):,} groups", svg)
-        yield shown
+            chart = Chart("divergence", f"{len(gaps[arm].counterfactual):,} groups", svg)
+        yield {"arm": arm, "group": group, "video": mp4_bytes(*video, quality=22), "chart": chart}
 
 
 def _distribution(sample: Batch, measure: Measure, arms: int, note: str = "") -> Chart:
