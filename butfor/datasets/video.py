@@ -21,18 +21,18 @@ _BT709 = 1
 _EXACT_COLORS = 48
 
 
-def mp4_bytes(frames: Video, fps: float, quality: int = 18, stills: bool = False) -> bytes:
+def mp4_bytes(frames: Video, fps: float, quality: int = 18, stills: bool = False, causal: bool = False) -> bytes:
     """H.264 as every browser plays it, which is lossy. `quality` is x264's rate factor: lower is better and larger.
 
     An odd width or height gains a copy of its last column or row. With `stills`, each frame is coded alone and alike,
-    so its pixels do not depend on the order of the frames.
+    so its pixels do not depend on the order of the frames. With `causal`, they do not depend on later frames.
     """
     av = import_extra("av", "video")
     height, width = frames.shape[1:3]
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp4") as container:
-        options = {"qp": str(quality), "g": "1"} if stills else {"crf": str(quality)}
-        options |= {"preset": "veryfast", "threads": "1"}
+        options = {"qp" if stills or causal else "crf": str(quality), "preset": "veryfast", "threads": "1"}
+        options |= {"g": "1"} if stills else {"tune": "zerolatency"} if causal else {}
         stream = container.add_stream("libx264", rate=Fraction(fps).limit_denominator(1001), options=options)
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"

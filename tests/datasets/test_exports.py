@@ -252,7 +252,7 @@ def test_pixels_stream(tmp_path):
 def test_a_failed_export_leaves_nothing(dataset, tmp_path, monkeypatch):
     clips = iter([b"one", b"two"])
 
-    def fill_the_disk(*_):
+    def fill_the_disk(*_, **__):
         for clip in clips:
             return clip
         raise OSError(28, "full")
@@ -291,3 +291,15 @@ def test_the_command_reports_invalid_rollouts_and_never_replaces_a_folder(datase
     (tmp_path / "table.csv").write_text("mine")
     second = CliRunner().invoke(main, arguments)
     assert (second.exit_code, (tmp_path / "table.csv").read_text()) == (2, "mine")
+
+
+def test_twins_clips_decode_to_the_same_frames_until_their_arm_starts(tmp_path):
+    settings = {"groups": 2, "repeats": 0, "set": {"duration": 1.5}, "workers": 1, "progress": False}
+    bf.generate("push", tmp_path / "data", do="crate.velocity=(-1,1,0)@0.7", **settings)
+    bf.export(tmp_path / "data", tmp_path / "out", "mp4", resolution=64, progress=False)
+    clips = []
+    for path in sorted((tmp_path / "out").rglob("*.mp4")):
+        with av.open(path) as container:
+            clips.append([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    differs = (np.array(clips[::2]) != np.array(clips[1::2])).any(axis=(2, 3, 4))
+    assert differs.argmax(axis=1).tolist() == [22, 22]

@@ -22,7 +22,8 @@ def write_mp4(
             names = _names(block)
             for name, film in zip(names, block.films(resolution, camera), strict=True):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(mp4_bytes(np.concatenate(list(film)), source.scene.fps))
+                # A coder that looks ahead would make twins differ before their arm starts, and so give it away.
+                (folder / name).write_bytes(mp4_bytes(np.concatenate(list(film)), source.scene.fps, causal=True))
             yield rows.of(block).add_column(0, "file_name", [names])
 
     write_rows(folder / "metadata.csv", tables())
