@@ -6,7 +6,7 @@ import numpy as np
 
 from butfor.errors import InputError
 from butfor.evaluation.scores.bootstrap import Key, Tally, mean_terms, unscored
-from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, outcomes_of
+from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, noise_floor, outcomes_of
 from butfor.evaluation.scores.predictions import Batch, Groups, Predictions, some
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.evaluation.scores.trajectories import COPY, FLOOR, POSITION, Trajectories
@@ -34,19 +34,17 @@ def score_counterfactuals(groups: Groups, predictions: Predictions, threshold: f
         for outcome in outcomes:
             terms |= _outcome_terms(outcome, predictions, batch, floor, counts)
         tally.add(terms)
-        counts["counterfactuals are invalid, and not scored"] += int((~batch.truth(f"{KIND}/valid")).sum())
-        counts["arms never fired, and are scored as copies of the factual"] += int(
-            (batch.truth("arms/start") < 0).sum()
-        )
+        invalid, idle = ~batch.truth(f"{KIND}/valid")[batch.arms], batch.truth("arms/start")[batch.arms] < 0
+        counts["counterfactuals are invalid, and not scored"] += int(invalid.sum())
+        counts["arms never fired, and are scored as copies of the factual"] += int(idle.sum())
     counts["bodies move by too few pixels, and count as neither affected nor unaffected"] = trajectories.unseen
     scores = tally.means(manifest.arms)
     notes += [f"{count:,} {what}" for what, count in counts.items() if count]
     notes += unscored((metric for metric, _ in tally.sums), scores)
     if not floor:
         notes.append("the noise floor needs repeats under --resample future")
-    elif recipe.repeats < 10:
-        excess = (1 + 1 / recipe.repeats) ** 0.5 - 1
-        notes.append(f"with --repeats {recipe.repeats}, the noise floor's errors are about {excess:.0%} too high")
+    elif recipe.repeats < 10 and any(each.measure.logical for each in outcomes):
+        notes.append(f"with --repeats {recipe.repeats}, the noise floor's accuracy can be too low")
     settings = {"groups": len(groups.ids), "threshold": threshold, "min_pixels": min_pixels}
     return Scores(KIND, settings, tuple(scores), tuple(notes))
 
@@ -56,11 +54,12 @@ def _outcome_terms(
 ) -> dict[Key, Floats]:
     true, factual = outcome.truth(batch, KIND), outcome.truth(batch, "observational")[:, None]
     defined = ~np.isnan(true)
-    undefined = ~defined & batch.truth(f"{KIND}/valid")
+    undefined = ~defined & batch.truth(f"{KIND}/valid") & batch.arms
     counts[f"counterfactuals leave {outcome.label} undefined, which is not scored"] += int(undefined.sum())
     guesses = {MODEL: outcome.predicted(predictions, batch, KIND, defined, ("arm",))[..., 0], COPY: factual}
     if floor:
-        guesses[FLOOR] = mean_of_defined(outcome.truth(batch, "interventional"))
+        repeats = outcome.truth(batch, "interventional")
+        guesses[FLOOR] = mean_of_defined(repeats) if outcome.measure.logical else noise_floor(true, repeats)
     terms: dict[Key, Floats] = {}
     for by, guess in guesses.items():
         counted = defined & ~np.isnan(guess)

@@ -82,6 +82,7 @@ class _Scorer:
         twins = np.column_stack([twins, factual])
         means = np.column_stack([mean_of_defined(repeats), mean_of_defined(controls)])
         guesses = np.column_stack([mean_of_defined(samples), mean_of_defined(unaided)])
+        chosen = np.pad(batch.arms, [(0, 0), (0, 1)], constant_values=True)
 
         pairs = list(itertools.combinations(range(len(arms)), 2))
         comparisons = {
@@ -100,12 +101,12 @@ class _Scorer:
                 terms[metric, MODEL] = mean_terms(right, decided, by_arm=name == "direction")
                 terms[metric, IGNORE_ARM] = mean_terms(np.array(0.5), decided, by_arm=False)
                 self.orders[metric, IGNORE_SCENE] = np.stack([decided & (twin > 0), decided & (twin < 0)], axis=1)
-                self._count(f"pairs have no true order for {metric}, and are not scored", ~decided)
+                asked = chosen[:, first] & chosen[:, second]
+                self._count(f"pairs have no true order for {metric}, and are not scored", asked & ~decided)
         if self.distribution:
             metric = f"energy_distance({outcome.label})"
-            self._count(
-                f"repeats are invalid or leave {outcome.label} undefined, and are not scored", np.isnan(repeats)
-            )
+            lost = np.isnan(repeats[batch.arms])
+            self._count(f"repeats are invalid or leave {outcome.label} undefined, and are not scored", lost)
             ignoring = np.repeat(controls[:, None], len(arms), axis=1)
             for by, each in ((MODEL, samples), (IGNORE_ARM, ignoring)):
                 terms[metric, by] = mean_terms(energy_distance(each, repeats), repeated & ~np.isnan(each).all(axis=2))

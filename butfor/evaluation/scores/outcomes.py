@@ -30,8 +30,11 @@ class Outcome:
         return component_names(self.measure.variable, self.width)[self.measure.component or 0]
 
     def truth(self, batch: Batch, kind: str) -> Floats:
-        """NaN where the outcome is undefined or the rollout invalid."""
-        return self.measure.of(batch.truth(f"{kind}/variables/{self.measure.variable}"))
+        """NaN where the outcome is undefined, the rollout invalid, or its arm not among those to score."""
+        values = self.measure.of(batch.truth(f"{kind}/variables/{self.measure.variable}"))
+        if kind in ("counterfactual", "interventional"):
+            values[~batch.arms] = np.nan
+        return values
 
     def is_predicted(self, predictions: Predictions, kind: str, *shapes: tuple[int | None, ...]) -> bool:
         """A vector is predicted by its components' own names, or whole with its components last."""
@@ -74,3 +77,12 @@ def mean_of_defined(values: Floats, axis: int = -1) -> Floats:
     with np.errstate(invalid="ignore"):
         above = np.where(defined, values - lowest, 0).sum(axis=axis) / defined.sum(axis=axis)
     return np.asarray(lowest.squeeze(axis) + above)
+
+
+def noise_floor(true: Floats, repeats: Floats) -> Floats:
+    """A guess that is as far from `true` as the mean of endless repeats would be, from `repeats` [G, K, R, ...].
+
+    The mean of R repeats has noise of its own, which adds 1 / R to its mean squared error.
+    """
+    count = (~np.isnan(repeats)).sum(axis=2)
+    return np.asarray(true + (mean_of_defined(repeats, axis=2) - true) * np.sqrt(count / (count + 1)))

@@ -48,6 +48,7 @@ class Groups:
 
     def __init__(self, dataset: Dataset, chosen: Iterable[int] | Split | None = None) -> None:
         self.dataset, self.stored = dataset, dataset["group_id"]
+        self._side = chosen if isinstance(chosen, Split) else None
         if isinstance(chosen, Split):
             chosen = self.stored[chosen.groups(dataset)]
         elif isinstance(chosen, range):
@@ -60,9 +61,8 @@ class Groups:
         if not len(self.ids):
             raise InputError(f"{dataset.folder} has no valid group among those chosen, so there is nothing to score")
         invalid = np.setdiff1d(self.chosen, self.ids)
-        self.notes = [f"not scored, as the observational rollout is invalid: group {some(invalid)}"] * bool(
-            len(invalid)
-        )
+        note = f"not scored, as the observational rollout is invalid: group {some(invalid)}"
+        self.notes = [note] if len(invalid) else []
 
     def require_all(self, predicted: Indices) -> None:
         """Refuse predictions that lack any of these groups, or have others."""
@@ -83,17 +83,25 @@ class Groups:
             for start in range(first, min(first + shard, len(self.stored)), size):
                 part = slice(start, min(start + size, first + shard))
                 if (kept := self.kept[part]).any():
-                    yield Batch(self.dataset, start, kept, self.stored[part][kept])
+                    yield Batch(self.dataset, start, kept, self.stored[part][kept], self._arms(part)[kept])
+
+    def _arms(self, part: slice) -> Flags:
+        """A split that holds out a target, a dose or a range has only some of a group's arms on each side."""
+        arms = len(self.dataset.manifest.arms)
+        if self._side:
+            return self._side.keeps(self.dataset, part.start, part.stop)[:, 1 : 1 + arms]
+        return np.ones((len(self.stored[part]), arms), bool)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The groups that are `kept` among those from the dataset's place `start` on."""
+    """The groups that are `kept` among those from the dataset's place `start` on. `arms` [G, K] are those to score."""
 
     dataset: Dataset
     start: int
     kept: Flags
     ids: Indices
+    arms: Flags
 
     @property
     def places(self) -> Indices:

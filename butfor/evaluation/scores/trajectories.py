@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from butfor.evaluation.scores.bootstrap import Key, mean_terms
-from butfor.evaluation.scores.outcomes import mean_of_defined
+from butfor.evaluation.scores.outcomes import noise_floor
 from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions
 from butfor.evaluation.scores.results import MODEL
 from butfor.model.world import Flags, Floats, Indices
@@ -29,7 +29,7 @@ class Trajectories:
         factual = batch.truth("observational/position")[:, None].astype(float)
         frames = np.arange(true.shape[2])[:, None]
         scored = (frames >= batch.truth("arms/start")[..., None, None]) & ~np.isnan(true[..., 0])
-        scored &= batch.truth("counterfactual/valid")[..., None, None]
+        scored &= (batch.truth("counterfactual/valid") & batch.arms)[..., None, None]
         moved = self._departs(true, factual, scored)
         affected = moved & (_changed_pixels(batch) >= self.min_pixels) if self.min_pixels else moved
         self.unseen += int((moved & ~affected).sum())
@@ -45,8 +45,7 @@ class Trajectories:
         # Where a baseline has no position, the body stays where the counterfactual first has it.
         guesses = {MODEL: predicted, COPY: factual, COAST: origin + velocity * seconds[..., None]}
         if self.floor:
-            repeats = batch.truth("interventional/position").astype(float)
-            guesses[FLOOR] = mean_of_defined(repeats, axis=2)
+            guesses[FLOOR] = noise_floor(true, batch.truth("interventional/position").astype(float))
         terms: dict[Key, Floats] = {}
         for by, given in guesses.items():
             guess = np.where(np.isfinite(given), given, origin)

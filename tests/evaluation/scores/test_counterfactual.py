@@ -70,11 +70,13 @@ def test_shuffled_outcomes_score_chance(gusty, truth):
     assert found.low < share**2 + (1 - share) ** 2 < found.high < 0.6
 
 
-def test_the_noise_floor_is_what_the_gusts_leave_unknown(gusty, truth):
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_the_noise_floor_is_what_the_gusts_leave_unknown(make, truth, repeats):
+    gusty = make(groups=400, do="speed=1.5", repeats=repeats, set={"gusts": 0.3})
     # A gust in the frame that ends t before the end moves the ball by about 0.3 * 0.1 * (t + 0.075).
     spread = 0.03 * np.linalg.norm(np.arange(10) / 10 + 0.075)
     found = bf.score(gusty, truth(gusty, REACH)).get("error(reach)", "noise floor")
-    assert found.low < spread * (2 / np.pi * (1 + 1 / 5)) ** 0.5 < found.high < 1.3 * found.low
+    assert found.low < spread * (2 / np.pi) ** 0.5 < found.high < 1.3 * found.low
 
 
 def test_absent_bodies_and_invalid_rollouts_are_counted_and_not_scored(make, truth):
@@ -86,3 +88,21 @@ def test_absent_bodies_and_invalid_rollouts_are_counted_and_not_scored(make, tru
     assert scores.get("trajectory_error").count == scores.get("error(reach)").count == 300 - invalid
     assert f"{invalid} counterfactuals are invalid" in str(scores)
     assert "300 counterfactuals leave reach undefined" in str(scores)
+
+
+def test_a_held_out_target_is_scored_without_the_arms_that_were_trained_on(gusty, truth):
+    _, unseen = bf.hold_out_target("size", test=0.5)
+    groups, repeats = unseen.groups(gusty), "interventional/variables/reach"
+    given = {path: rows[groups] for path, rows in truth(gusty, POSITION, REACH).items()}
+    given[REACH][:, :3] += 5
+    given[POSITION][:, :3] = np.nan
+    scores = bf.score(gusty, given, groups=unseen)
+    assert {each.arm for each in scores.scores} == {"all", "size=0.15"}
+    assert (scores["error(reach)"], scores.get("error(reach)").count) == (0, len(groups))
+    assert "undefined" not in str(scores)
+
+    given = {path: rows[groups] for path, rows in truth(gusty, repeats).items()}
+    given[repeats][:, :3] += 5
+    scores = bf.score(gusty, given, groups=unseen, saw_hidden=True)
+    assert scores["energy_distance(reach)"] == 0
+    assert "not scored" not in str(scores)
