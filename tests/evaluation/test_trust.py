@@ -126,7 +126,9 @@ def test_labels_leave_shards_alone_and_are_never_read_for_other_groups(drift, tm
     assert first.stat().st_ino == kept
     with pytest.raises(b.InputError, match="did you mean 'chaos/ratio'"):
         b.load_trust(folder)["chaos/ration"]
+    stale = first.read_bytes()
     make(folder, drifting, *drift.manifest.arms, shard_size=4, seed=1, overwrite=True)
+    first.write_bytes(stale)
     with pytest.raises(b.RunError, match="labels other groups"):
         b.load_trust(folder)["chaos/ratio"]
 
