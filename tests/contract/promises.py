@@ -126,14 +126,21 @@ def _holds_its_value(groups, k, place, intervention):
         window = slice(*(groups[f"arms/interventions/{end}"][g, k, place] for end in ("start", "stop")))
         if field:
             stored = groups[f"counterfactual/{'joint_' * field.of_joint}{field.field}"][g, k, window, field.index]
-        elif f"counterfactual/series/{target.name}" in groups:
-            stored = groups[f"counterfactual/series/{target.name}"][g, k, window]
         else:
-            stored = groups[f"counterfactual/variables/{target.name}"][g, k][None]
+            stored = _course(groups, g, k, target.name)[window]
         stored = stored if target.component is None else stored[..., target.component]
-        switched_off = target.name in scene.switches and np.isnan(groups["counterfactual/position"][g, k]).any()
-        if not switched_off and not (field and field.field == "orientation"):
+        # What belongs to an absent body or a detached joint has no value to hold.
+        switches = [_course(groups, g, k, name)[window] != 0 for name in scene.switches.get(target.name, ())]
+        stored = stored[np.all(switches, axis=0)] if switches else stored
+        if not (field and field.field == "orientation"):
             assert_array_equal(stored, np.broadcast_to(value.squeeze().astype(stored.dtype), stored.shape), target.text)
+
+
+def _course(groups, g, k, name):
+    """A counterfactual's variable at every frame."""
+    if f"counterfactual/series/{name}" in groups:
+        return groups[f"counterfactual/series/{name}"][g, k]
+    return groups[f"counterfactual/variables/{name}"][g, k][None].repeat(groups.experiment.scene.frames, axis=0)
 
 
 def no_silent_failure(groups):

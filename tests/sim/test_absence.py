@@ -48,3 +48,7 @@ def test_a_force_that_remembers_an_absent_body_is_off():
     groups = run(chase, "hare.present=False@0.2", groups=1)
     assert groups["counterfactual/valid"].all()
     assert_array_equal(groups["counterfactual/series/pull"][0, 0, :, 0], 5 * (FRAMES <= 6))
+
+
+def test_setting_a_joint_that_has_let_go_breaks_no_promise():
+    promises.every_promise(run(visitors, "rail.angle=1@0.3", "rail.velocity=2@0.1:0.3", "rail.torque=5", groups=1))
