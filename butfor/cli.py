@@ -11,12 +11,15 @@ import click
 from butfor import commands
 from butfor.errors import InputError, RunError
 
+RESUMABLE = ("generate", "render", "trust", "whatif")
+
 
 class Commands(click.Group):
     """Turns butfor's errors into one message and an exit status: 2 for bad input, 1 for a failed run."""
 
     def invoke(self, ctx: click.Context) -> Any:
         again = "again without --overwrite" if "--overwrite" in ctx.args else "again"
+        writes = "--dry-run" not in ctx.args
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
@@ -28,7 +31,8 @@ class Commands(click.Group):
             click.echo(f"Error: {error}; when that is put right, run the same command again", err=True)
             ctx.exit(1)
         except KeyboardInterrupt:
-            click.echo(f"\nInterrupted. Finished work is kept; run the same command {again} to resume.", err=True)
+            kept = f" Finished work is kept; run the same command {again} to resume."
+            click.echo(f"\nInterrupted.{kept if writes and ctx.invoked_subcommand in RESUMABLE else ''}", err=True)
             # Python would wait for a thread that is compiling.
             if sum(not thread.daemon for thread in threading.enumerate()) > 1:
                 os._exit(130)

@@ -1,6 +1,7 @@
 """The command line: results on stdout, and for bad input one message, status 2 and no output."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -57,6 +58,12 @@ def folder(tmp_path, monkeypatch):
         (["push", "--set", "confound=1"], "did you mean 'confounding'"),
         (["push", "--set", "confounding=0,5"], "a point for decimals"),
         (["push", "--where", "crate.position.x>1"], "changes during an episode"),
+        (["push", "--where", "distance>1 & load<1"], "bracket it, as in (a>1)&(b<2)"),
+        (["push", "--where", "~distance>1"], "bind before a comparison"),
+        (["push", "--where", "distance>1 AND load<1"], "join conditions with and, or, not"),
+        (["push", "--where", "distance=1"], "compare with =="),
+        (["push", "--where", "distance>0,5"], "decimals with a point"),
+        (["push", "--do", "effort=2^3"], "write ** for a power"),
         (["push", "-n", "0"], "groups should be greater than or equal to 1"),
         (["push", "--seed", "-1"], "seed should be greater than or equal to 0"),
         (["push", "--set", "duration=1e9"], "too many frames"),
@@ -96,6 +103,43 @@ def test_a_shard_reads_alone_with_plain_h5py_and_info_and_graph_need_no_scene_fi
         assert json.loads(shard["manifest"][:].tobytes())["bodies"] == ["box"]
     assert "no per-frame noise, so they equal the counterfactual" in butfor("info", "data").stdout
     assert "box.mass = Uniform(1, 2)" in butfor("graph", "data").stdout
+
+
+def test_a_repeated_filter_or_channel_adds_to_the_first():
+    filters = ["--where", "box.mass>1.4 or box.mass<0", "--where", "box.mass<1.6"]
+    pixels = ["--render", "mask", "--render", "depth", "--resolution", 8]
+    assert butfor("generate", "mine.py", "-n", 8, "-o", "data", "--workers", 1, *filters, *pixels).exit_code == 0
+    assert (abs(load("data")["observational/variables/box.mass"] - 1.5) < 0.1).all()
+    assert load("data").manifest.recipe.render == ("depth", "mask")
+
+
+def test_an_export_names_only_the_kinds_that_it_holds():
+    butfor("generate", "mine.py", "-n", 2, "-o", "data", "--do", "box.mass=3", "--repeats", 0, "--workers", 1)
+    assert "4 rollouts (observational, counterfactual) " in butfor("export", "data", "--to", "csv", "-o", "out").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "resumes"),
+    [("generate push", True), ("generate push --dry-run", False), ("export data --to csv -o out", False)],
+)
+def test_ctrl_c_promises_to_resume_only_where_work_is_kept(monkeypatch, words, resumes):
+    def interrupt(**_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(main.commands[words.split()[0]], "callback", interrupt)
+    monkeypatch.setattr("os._exit", sys.exit)
+    result = butfor(*words.split())
+    assert (result.exit_code, "Finished work is kept" in result.stderr) == (130, resumes)
+
+
+def test_a_random_graphs_equations_have_no_zero_terms():
+    assert not re.search(r"^x\d = (.* )?-?0( |$)", butfor("graph", "random_graph").stdout, re.MULTILINE)
+
+
+def test_the_shell_completes_commands_and_flags():
+    for words, completion in [("butfor gen", "generate"), ("butfor generate push --wh", "--where")]:
+        asked = {"_BUTFOR_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        assert CliRunner().invoke(main, prog_name="butfor", env=asked).stdout == f"plain,{completion}\n"
 
 
 def test_scenes_lists_and_describes_the_library():

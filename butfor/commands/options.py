@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +26,14 @@ def _or_none(_context: click.Context, _option: click.Parameter, value: Any) -> A
     return value or None
 
 
+def _all_of(_context: click.Context, _option: click.Parameter, filters: tuple[str, ...]) -> str | None:
+    return " and ".join(f"({text})" for text in filters) if len(filters) > 1 else next(iter(filters), None)
+
+
+def _joined(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> str | None:
+    return ",".join(texts) if texts else None
+
+
 def stack(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -45,6 +54,7 @@ scene_options = click.option("--set", multiple=True, callback=_pairs, metavar="N
 arms = click.option(
     "--do", multiple=True, callback=_or_none, metavar="ARM", help="An arm: TARGET=VALUE[@START[:STOP]]. Repeatable."
 )
+channels = partial(click.option, "--render", multiple=True, callback=_joined, metavar="CHANNELS")
 resolution = click.option("--resolution", metavar="PIXELS", help="As in 128, or 256x192.  [default: 128]")
 
 # No option has a default here, so that a recipe file's value stands unless a flag is given.
@@ -57,11 +67,17 @@ recipe = stack(
     click.option("--repeats", type=int, help="Interventional rollouts of each arm.  [default: 1]"),
     click.option("--resample", type=click.Choice(["future", "all"]), help="What repeats redraw.  [default: future]"),
     scene_options,
-    click.option("--where", metavar="EXPRESSION", help="Keep only groups whose observational rollout satisfies this."),
+    click.option(
+        "--where",
+        multiple=True,
+        callback=_all_of,
+        metavar="EXPRESSION",
+        help="Keep only groups whose observational rollout satisfies this. Repeatable.",
+    ),
     click.option("--engine", type=click.Choice(["mujoco", "pybullet"]), help="[default: mujoco]"),
     shard_size,
     click.option("--contacts/--no-contacts", default=None, help="Store contact events.  [default: contacts]"),
-    click.option("--render", metavar="CHANNELS", help="Store pixels: any of rgb,depth,mask,flow.  [default: none]"),
+    channels(help="Store pixels: any of rgb,depth,mask,flow.  [default: none]"),
     resolution,
     overwrite,
 )

@@ -7,7 +7,7 @@ from butfor.commands import options
 
 @click.command()
 @options.dataset
-@click.option("--render", metavar="CHANNELS", default="rgb", show_default=True, help="Any of rgb,depth,mask,flow.")
+@options.channels(default=["rgb"], show_default=True, help="Any of rgb,depth,mask,flow.")
 @options.resolution
 @options.workers
 @click.option("--overwrite", is_flag=True, help="Replace the pixels that the dataset has. Its state is kept.")

@@ -40,7 +40,9 @@ def read_filter(text: str, scene: Scene) -> Variable:
     except InputError as error:
         raise InputError(f"filter {text[:200]!r}: {error}") from None
     if condition.width:
-        raise InputError(f"filter {text!r} is a vector; reduce it to one yes or no, with all(...) or any(...)")
+        raise InputError(
+            f"filter {text!r} is a vector; write decimals with a point, and reduce a vector with all(...) or any(...)"
+        )
     return condition
 
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NoReturn
 
 from butfor.errors import InputError, suggest
 from butfor.model import distributions, functions
@@ -21,7 +21,7 @@ from butfor.model.programs import REDUCTIONS
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.FloorDiv: "floor_divide",
     ast.Mod: "remainder", ast.Pow: "power", ast.BitAnd: "logical_and", ast.BitOr: "logical_or",
-    ast.BitXor: "logical_xor", ast.And: "logical_and", ast.Or: "logical_or", ast.Not: "logical_not",
+    ast.And: "logical_and", ast.Or: "logical_or", ast.Not: "logical_not",
     ast.Invert: "logical_not", ast.USub: "negative", ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater",
     ast.GtE: "greater_equal", ast.Eq: "equal", ast.NotEq: "not_equal",
 }  # fmt: skip
@@ -73,6 +73,8 @@ def parse(text: str) -> ast.expr:
         hint = "; write decimals with a point" if re.search(r"\d,\d", text) else ""
         hint = "; separate numbers with commas" if re.search(r"\d\s+-?\d", text) else hint
         hint = "; leave out units, which are always SI" if re.search(r"\d\s*[a-df-zA-Z]", text) else hint
+        if re.search(r"&&|\|\||!(?!=)|[≤≥≠]|(?<![<>=!])=(?!=)|\b(AND|OR|NOT)\b", re.sub(r"[(,] ?\w+ ?=", "", tidy)):
+            hint = "; compare with == != <= >=, and join conditions with and, or, not"
         raise InputError(f"{text!r} is not an expression{hint}" if tidy else "a value or a time is missing") from None
     level: list[ast.AST] = [tree]
     depth = 0
@@ -115,6 +117,16 @@ class _Canonical(ast.NodeTransformer):
 
     def visit_List(self, node: ast.List) -> ast.expr:
         return ast.Tuple([self.visit(item) for item in node.elts], ast.Load())
+
+    def visit_BitXor(self, _: ast.BitXor) -> NoReturn:
+        raise InputError("^ is ambiguous; write ** for a power, or != for exclusive or")
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        # Python reads `a>1 & b<2` as `a > (1&b) < 2`, which nobody means.
+        sides = (node.left, *node.comparators)
+        if any(isinstance(getattr(side, "op", None), ast.BitAnd | ast.BitOr | ast.Invert) for side in sides):
+            raise InputError("&, | and ~ bind before a comparison; bracket it, as in (a>1)&(b<2), or use and, or, not")
+        return self.generic_visit(node)
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,10 @@ def random_graph(
         share, signal = random.uniform(0.4, 0.7), np.sum([weight * link(pilot[p]) for p, weight, link in terms], axis=0)
         scale, spread = share**0.5 / signal.std(), round((1 - share) ** 0.5, 2)
         pilot[x] = scale * (signal - signal.mean()) + spread * pilot[x]
-        caused = sum(round(scale * weight, 2) * link(s[p]) for p, weight, link in terms)
-        s[x] = caused - round(scale * signal.mean(), 1) + spread * NOISE[noise]()
+        first, *rest = (round(scale * weight, 2) * link(s[p]) for p, weight, link in terms)
+        if offset := round(-scale * signal.mean(), 1):
+            rest.append(offset)
+        s[x] = sum(rest, first) + spread * NOISE[noise]()
 
     s.floor = bf.Body(bf.Plane(), friction=0)
     for i in range(size):

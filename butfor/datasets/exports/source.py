@@ -31,13 +31,13 @@ class Source:
         self.scene, self.experiment = dataset.scene, dataset.experiment
         if unknown := [kind for kind in kinds if kind not in KINDS]:
             raise InputError(f"no kind of rollout {unknown[0]!r}; {suggest(str(unknown[0]), KINDS)}")
-        self.kinds = [kind for kind in KINDS if kind in kinds]
         arms, repeats = range(len(self.experiment.arms)), range(self.experiment.repeats)
         every = [(0, -1, -1), *((1, k, -1) for k in arms), *((2, k, r) for k in arms for r in repeats)]
         chosen = [each for each in every if KINDS[each[0]] in kinds]
         if not chosen or not len(dataset):
-            raise InputError(f"{dataset.folder} has no {' or '.join(self.kinds)} rollouts; choose others with --kind")
+            raise InputError(f"{dataset.folder} has no {' or '.join(kinds)} rollouts; choose others with --kind")
         self.kind, self.arm, self.repeat = np.array(chosen).T
+        self.kinds = [KINDS[kind] for kind in np.unique(self.kind)]
 
     def blocks(self, side: Split | None = None, *, invalid: bool = False, rows: int = 0) -> Iterator["Block"]:
         """The valid rollouts, or all, on one side of a split. A block has about `rows` of them, or fits in memory."""
