@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from butfor.datasets.manifest import experiment_of
 from butfor.errors import InputError
 from butfor.jobs.selection import read_filter
@@ -17,6 +19,7 @@ from butfor.model.experiment import Experiment
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import RUN_KEYS, Recipe, make_recipe, read_recipe
 from butfor.model.scene import Scene
+from butfor.model.scene_json import has_stand_in, plain_data
 from butfor.scenes import find_scene
 
 Source = str | os.PathLike[str] | SceneFunction | Scene
@@ -83,13 +86,23 @@ def _build(source: SceneFunction | Scene, options: dict[str, Any]) -> Scene:
         if options:
             raise InputError(f"scene {source.name!r} has been given its options already; pass its function instead")
         return source
-    plain = bool | int | float | str
-    return source(
-        **{
-            name: value if isinstance(source.defaults.get(name, ""), plain) else _literal(value)
-            for name, value in options.items()
-        }
-    )
+    return source(**{name: _option(source, name, value) for name, value in options.items()})
+
+
+def _option(source: SceneFunction, name: str, value: Any) -> Any:
+    """An option from Python, from typed text, or from a dataset's manifest."""
+    default = source.defaults.get(name, "")
+    if isinstance(default, bool | int | float | str):
+        return value
+    if has_stand_in(value):
+        if value != plain_data(default):
+            raise InputError(
+                f"option {name!r} was {value}, which a dataset does not store; "
+                f"in Python, pass the scene with its options, as in scene={source.name}({name}=...)"
+            )
+        return default
+    value = _literal(value)
+    return np.asarray(value) if isinstance(default, np.ndarray) and isinstance(value, list) else value
 
 
 def _literal(value: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cache
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from butfor.errors import InputError
 from butfor.model.checks import check_scene
+from butfor.model.limits import LIMITS
 from butfor.model.programs import Node
 from butfor.model.scene import Load, Scene, Variable, mesh_digest
 from butfor.model.world import Link, Part, Solid, Triangles
@@ -51,7 +53,7 @@ def _with_mesh(part: dict[str, Any], read_mesh: Callable[[str], Triangles]) -> d
 
 
 def plain_data(value: Any) -> Any:
-    """JSON's own types. Another object, which only an option can be, is given by its name or by its type's."""
+    """JSON's own types. Another object, which only an option can be, is given by a stand-in such as <policy>."""
     if isinstance(value, Triangles):
         return mesh_digest(value)
     if isinstance(value, Scene | Variable | Node | Load | Solid | Part | Link):
@@ -61,8 +63,19 @@ def plain_data(value: Any) -> Any:
         return [plain_data(item) for item in value]
     if isinstance(value, dict):
         return {str(key): plain_data(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.generic) and value.size <= LIMITS.vector:
         return plain_data(value.tolist())
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
-    return value if isinstance(value, str | int | float | None) else str(getattr(value, "name", type(value).__name__))
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, PurePath):
+        return value.name
+    return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
+
+
+def has_stand_in(data: Any) -> bool:
+    """Whether `plain_data` left out some of what this was made from."""
+    if isinstance(data, list | dict):
+        return any(map(has_stand_in, data.values() if isinstance(data, dict) else data))
+    return isinstance(data, str) and data.startswith("<") and data.endswith(">") and data[1:-1].isidentifier()
