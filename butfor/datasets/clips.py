@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from butfor.datasets.chunks import Chunks, encode
 from butfor.datasets.looks import Arrays, Looks, Rows, calibration, draw_rows
-from butfor.datasets.pixel_paths import KINDS, pixel_path
+from butfor.datasets.pixel_paths import pixel_path
 from butfor.datasets.pixels import renderer_for
-from butfor.model.experiment import Experiment
+from butfor.model.experiment import KINDS, Experiment
 from butfor.model.recipe import Recipe
 from butfor.render import DEPTH_SCALE
 

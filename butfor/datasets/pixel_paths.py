@@ -5,9 +5,9 @@ import re
 import h5py
 
 from butfor.datasets.manifest import Manifest
+from butfor.model.experiment import KINDS
 from butfor.model.recipe import CHANNELS, Recipe
 
-KINDS = ("observational", "counterfactual", "interventional")
 CALIBRATION = ("intrinsics", "extrinsics")
 
 _PATH = re.compile(rf"(?:{'|'.join(KINDS)})/(?:cameras/[^/]+/)?({'|'.join(CHANNELS + CALIBRATION)})")

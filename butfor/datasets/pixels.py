@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.datasets.looks import Arrays, Looks, calibration, draw_rows
-from butfor.datasets.pixel_paths import CALIBRATION, KINDS
+from butfor.datasets.pixel_paths import CALIBRATION
 from butfor.errors import InputError, suggest
-from butfor.model.experiment import Experiment
+from butfor.model.experiment import KINDS, Experiment, require_kind
 from butfor.model.recipe import CHANNELS, read_resolution
 from butfor.render import Renderer
 
@@ -53,8 +53,7 @@ def draw_group(
 
 
 def _rollouts(experiment: Experiment, kind: str, arm: int | None, repeat: int | None) -> tuple[int | slice, ...]:
-    if kind not in KINDS:
-        raise InputError(f"no kind of rollout {kind!r}; {suggest(str(kind), KINDS)}")
+    require_kind(kind)
     axes = [("arm", arm, len(experiment.arms)), ("repeat", repeat, experiment.repeats)]
     for axis, (name, index, count) in enumerate(axes):
         if index is not None and axis >= KINDS.index(kind):

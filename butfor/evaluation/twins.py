@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.pixels import draw_group
 from butfor.datasets.video import Video
 from butfor.evaluation.panels import ACCENT, Panel, side_by_side
-from butfor.model.experiment import Experiment
+from butfor.model.experiment import KINDS, Experiment
 from butfor.model.failures import Failure
 from butfor.model.graph import graph_of
 from butfor.model.scene import Scene

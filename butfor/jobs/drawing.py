@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 
 from butfor.datasets.clips import DRAWN_BYTES, Clips, Film
 from butfor.datasets.looks import Arrays, Looks
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.writer import Batch
 from butfor.jobs.workers import Workers
-from butfor.model.experiment import Experiment
+from butfor.model.experiment import KINDS, Experiment
 from butfor.sim.simulator import Simulator
 
 

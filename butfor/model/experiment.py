@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from butfor.errors import InputError, suggest
 from butfor.model.arms import Arm
 from butfor.model.graph import Edge, graph_of, reach
 from butfor.model.interventions import Intervention, Target
@@ -13,7 +14,15 @@ from butfor.model.properties import Role
 from butfor.model.scene import Scene, Variable
 from butfor.model.world import STATE_WIDTH
 
+KINDS = ("observational", "counterfactual", "interventional")
+"""The kinds of rollout. Their arrays begin with the axes [G], [G, K] and [G, K, R]."""
+
 Resample = Literal["future", "all"]
+
+
+def require_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise InputError(f"no kind of rollout {kind!r}; {suggest(str(kind), KINDS)}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,9 @@ from butfor.datasets.exports.table import write_table
 from butfor.datasets.exports.tigramite import write_tigramite
 from butfor.datasets.exports.worldmodel import write_worldmodel
 from butfor.datasets.folder import new_folder
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.reader import Dataset, load
 from butfor.errors import InputError, suggest
+from butfor.model.experiment import KINDS
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 
 Names = str | Sequence[str]

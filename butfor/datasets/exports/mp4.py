@@ -8,8 +8,8 @@ import numpy as np
 
 from butfor.datasets.exports.source import Block, Source
 from butfor.datasets.exports.table import Rows, write_rows
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.video import mp4_bytes
+from butfor.model.experiment import KINDS
 
 
 def write_mp4(

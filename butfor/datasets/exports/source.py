@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from butfor.datasets.loaders.fields import is_secret, known_fields, variable_names
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.reader import Dataset
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, suggest
+from butfor.model.experiment import KINDS, require_kind
 from butfor.model.expressions import component_letters
 from butfor.model.interventions import Target
 from butfor.model.world import Flags, Indices
@@ -29,8 +29,8 @@ class Source:
     def __init__(self, dataset: Dataset, kinds: Sequence[str], hidden: bool, progress: bool) -> None:
         self.dataset, self.hidden, self.progress = dataset, hidden, progress
         self.scene, self.experiment = dataset.scene, dataset.experiment
-        if unknown := [kind for kind in kinds if kind not in KINDS]:
-            raise InputError(f"no kind of rollout {unknown[0]!r}; {suggest(str(unknown[0]), KINDS)}")
+        for kind in kinds:
+            require_kind(kind)
         arms, repeats = range(len(self.experiment.arms)), range(self.experiment.repeats)
         every = [(0, -1, -1), *((1, k, -1) for k in arms), *((2, k, r) for k in arms for r in repeats)]
         chosen = [each for each in every if KINDS[each[0]] in kinds]

@@ -11,9 +11,9 @@ import numpy as np
 from butfor.datasets.exports.graphs import write_gml, write_graph
 from butfor.datasets.exports.source import Block, Source, component_names
 from butfor.datasets.loaders.interventions import is_telling
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.splits import has_one_value
 from butfor.errors import import_extra
+from butfor.model.experiment import KINDS
 from butfor.model.failures import Failure
 from butfor.model.graph import graph_of
 from butfor.model.projection import Projection, project

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from butfor.datasets.pixel_paths import CALIBRATION, KINDS
+from butfor.datasets.pixel_paths import CALIBRATION
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
+from butfor.model.experiment import KINDS
 from butfor.model.graph import reach
 from butfor.model.programs import Program, Rate
 from butfor.model.properties import Role

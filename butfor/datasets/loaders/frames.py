@@ -8,8 +8,8 @@ import numpy as np
 from butfor.datasets.loaders.fields import choose_fields, state_names, variable_names
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
 from butfor.datasets.loaders.samples import Options, Samples, Source, map_tree
-from butfor.datasets.pixel_paths import KINDS
-from butfor.errors import InputError, require_whole, suggest
+from butfor.errors import InputError, require_whole
+from butfor.model.experiment import KINDS, require_kind
 from butfor.model.world import Indices
 
 
@@ -47,8 +47,7 @@ class Clips(Samples):
 
     def _kinds(self, kinds: list[str]) -> list[str]:
         for kind in kinds or [""]:
-            if kind not in KINDS:
-                raise InputError(f"no kind of rollout {kind!r}; {suggest(str(kind), KINDS)}")
+            require_kind(kind)
             if not len(self._numbers(kind)):
                 raise InputError(f"{self.dataset.folder} has no {kind} rollouts; generate it with arms and repeats")
         if set(kinds) == {"observational"} and self._options.get("arms") is not None:

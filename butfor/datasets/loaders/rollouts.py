@@ -9,8 +9,8 @@ import numpy as np
 from butfor.datasets.loaders.columns import Column
 from butfor.datasets.loaders.fields import PIXEL_FIELDS, Field
 from butfor.datasets.loaders.video import PixelColumn, View
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.reader import Dataset
+from butfor.model.experiment import KINDS
 from butfor.model.world import STATE, Indices
 
 Tree = dict[str, Any]

@@ -16,10 +16,10 @@ from butfor.datasets.loaders.kept import Kept
 from butfor.datasets.loaders.rollouts import FieldReader, Tree
 from butfor.datasets.loaders.shuffling import Batches
 from butfor.datasets.loaders.video import PixelColumn, View
-from butfor.datasets.pixel_paths import KINDS
 from butfor.datasets.reader import Dataset, load
 from butfor.datasets.splits import Split, valid_rollouts
 from butfor.errors import InputError, require_whole, suggest
+from butfor.model.experiment import KINDS
 from butfor.model.world import Flags, Indices
 
 Source = Dataset | str | os.PathLike[str]

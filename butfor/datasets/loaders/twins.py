@@ -8,8 +8,8 @@ import numpy as np
 from butfor.datasets.loaders.fields import choose_fields, state_names, variable_names
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
 from butfor.datasets.loaders.samples import Options, Samples, Source, map_tree
-from butfor.datasets.pixel_paths import KINDS
 from butfor.errors import InputError
+from butfor.model.experiment import KINDS
 from butfor.model.world import Flags, Indices
 
 

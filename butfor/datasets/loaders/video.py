@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.datasets.decoding import by_chunk, read_part
-from butfor.datasets.pixel_paths import KINDS, pixel_path
+from butfor.datasets.pixel_paths import pixel_path
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
+from butfor.model.experiment import KINDS
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 from butfor.model.world import Indices
 

@@ -13,7 +13,7 @@ from butfor.model.graph import Graph
 from butfor.model.projection import node_of
 from butfor.model.world import Indices
 
-KINDS = ("directed", "undirected", "confounded")
+TYPES = ("directed", "undirected", "confounded")
 Link = tuple[str, str, int]
 """A source, a target and a lag."""
 
@@ -50,22 +50,22 @@ class EdgeList:
     def links(self, group: int = 0) -> Links:
         first, last = np.searchsorted(self._groups, (group, group + 1))
         rows = [(self.names[a], self.names[b], lag, kind) for _, a, b, lag, kind in self._edges[first:last].tolist()]
-        arrows = [(a, b, lag) for a, b, lag, kind in rows if KINDS[kind] != "confounded"]
-        arrows += [(b, a, lag) for a, b, lag, kind in rows if KINDS[kind] == "undirected"]
-        return Links.of(arrows, ((a, b) for a, b, _, kind in rows if KINDS[kind] == "confounded"))
+        arrows = [(a, b, lag) for a, b, lag, kind in rows if TYPES[kind] != "confounded"]
+        arrows += [(b, a, lag) for a, b, lag, kind in rows if TYPES[kind] == "undirected"]
+        return Links.of(arrows, ((a, b) for a, b, _, kind in rows if TYPES[kind] == "confounded"))
 
     def _read(self, row: Row) -> list[Any]:
         group = row.whole("group_id") if "group_id" in row.cells else 0
         if not (row.cells["source"] or row.cells["target"]):
             # A group without edges is held as an edge from a variable to itself, which is never scored.
             return [group, 0, 0, 0, 0]
-        kind = plain(row.cells.get("type", "")) or KINDS[0]
-        if kind not in KINDS:
-            raise row.problem(f"there is no type {kind!r}; {suggest(kind, KINDS)}")
+        kind = plain(row.cells.get("type", "")) or TYPES[0]
+        if kind not in TYPES:
+            raise row.problem(f"there is no type {kind!r}; {suggest(kind, TYPES)}")
         lag = row.whole("lag") if "lag" in row.cells and kind != "confounded" else 0
         if lag > self._max_lag:
             raise row.problem(f"the lag {lag} is above {self._max_lag}; raise --max-lag")
-        return [group, self._place(row, "source"), self._place(row, "target"), lag, KINDS.index(kind)]
+        return [group, self._place(row, "source"), self._place(row, "target"), lag, TYPES.index(kind)]
 
     def _place(self, row: Row, column: str) -> int:
         text = row.cells[column]
