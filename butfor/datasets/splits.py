@@ -111,15 +111,9 @@ def hold_out_dose(
     return _sides(HeldTarget(target, _span(low, high)), *split(1 - test, test, seed=seed))
 
 
-def has_one_value(intervention: Intervention, experiment: Experiment) -> bool:
-    """Whether the value that it first takes, which is the one stored, is its value throughout."""
-    redrawn = intervention.chance and any(not node.args and node.op != "constant" for node in intervention.value or ())
-    return not redrawn and not experiment.follows(intervention)
-
-
 def _require_one_dose(intervention: Intervention, width: int, experiment: Experiment) -> None:
     assert intervention.target
-    if not has_one_value(intervention, experiment) or intervention.target.width != width:
+    if not experiment.has_one_value(intervention) or intervention.target.width != width:
         raise InputError(f"{intervention.text} has no single dose to compare; hold out its target instead")
 
 

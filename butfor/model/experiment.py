@@ -1,13 +1,12 @@
 """Everything that decides what a group holds: a scene, its arms, the seed and how repeats are drawn."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from butfor.errors import InputError, suggest
 from butfor.model.arms import Arm
-from butfor.model.graph import Edge, graph_of, reach
+from butfor.model.graph import Edge, children_among, graph_of, reach
 from butfor.model.interventions import Intervention, Target
 from butfor.model.programs import Rate, constant_value, rates
 from butfor.model.properties import Role
@@ -63,18 +62,19 @@ class Experiment:
         read = (self.rate(self.readings[node.name]) for node in intervention.value or () if node.op == "factual")
         return max((rate for rate in read if rate != Rate.OUTCOME), default=Rate.EPISODE)
 
+    def has_one_value(self, intervention: Intervention) -> bool:
+        """Whether the value that it first takes, which is the one stored, is its value throughout."""
+        reads = any(not node.args and node.op != "constant" for node in intervention.value or ())
+        return not (intervention.chance and reads) and not self.follows(intervention)
+
     @cached_property
     def children(self) -> dict[str, list[str]]:
         """The variables to evaluate again when each one changes during a rollout."""
-        found = defaultdict(list)
-        for variable in self.scene.equations:
-            for node in variable.equation:
-                if node.op == "variable" and variable.role != Role.INITIAL:
-                    found[node.name].append(variable.name)
+        found = children_among(each for each in self.scene.equations if each.role != Role.INITIAL)
         for name, switches in self.scene.switches.items():
             for switch in switches if name in self.scene.variables else ():
-                found[switch].append(name)
-        return dict(found)
+                found.setdefault(switch, []).append(name)
+        return found
 
     @cached_property
     def edges(self) -> tuple[Edge, ...]:

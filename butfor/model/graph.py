@@ -81,6 +81,16 @@ def edges_into(variable: Variable, node: Node, scene: Scene) -> list[Edge]:
     return []
 
 
+def children_among(variables: Iterable[Variable]) -> dict[str, list[str]]:
+    """For each name, those of these variables whose equations read its present value."""
+    children: dict[str, list[str]] = {}
+    for variable in variables:
+        for node in variable.equation:
+            if node.op == "variable":
+                children.setdefault(node.name, []).append(variable.name)
+    return children
+
+
 def reach(names: Iterable[str], steps: dict[str, list[str]]) -> set[str]:
     """These names, and all that following `steps` leads to."""
     found = set(names)

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from butfor.datasets.loaders.fields import is_secret, known_fields, variable_names
+from butfor.datasets.loaders.fields import known_fields, variable_names
 from butfor.datasets.reader import Dataset
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import KINDS, require_kind
 from butfor.model.expressions import component_letters
 from butfor.model.interventions import Target
+from butfor.model.visibility import is_secret
 from butfor.model.world import Flags, Indices
 
 BLOCK_BYTES = 2**25

@@ -10,13 +10,12 @@ import numpy as np
 
 from butfor.datasets.exports.graphs import write_gml, write_graph
 from butfor.datasets.exports.source import Block, Source, component_names
-from butfor.datasets.loaders.interventions import is_telling
-from butfor.datasets.splits import has_one_value
 from butfor.errors import import_extra
 from butfor.model.experiment import KINDS
 from butfor.model.failures import Failure
 from butfor.model.graph import graph_of
 from butfor.model.projection import Projection, project
+from butfor.model.visibility import tells_value
 
 ROW_GROUP_CELLS = 2**21
 OPERATIONS = {"=": "set", "*=": "multiply", "/=": "divide", "+=": "add", "-=": "subtract"}
@@ -66,7 +65,7 @@ class Rows:
             for slot, each in enumerate(arm.interventions):
                 if each.target:
                     self._operation[k, slot] = list(OPERATIONS).index(each.operator)
-                    self._told[k, slot] = has_one_value(each, experiment) and not is_telling(each, experiment, shown)
+                    self._told[k, slot] = tells_value(each, experiment, shown)
         width = len(LABELS) + sum(map(len, self.columns.values())) + 8 * len(experiment.targets) + 4 * slots
         self.in_a_block = max(ROW_GROUP_CELLS // width, 1)
 

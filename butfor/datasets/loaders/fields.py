@@ -7,11 +7,11 @@ from butfor.datasets.pixel_paths import CALIBRATION
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import KINDS
-from butfor.model.graph import reach
-from butfor.model.programs import Program, Rate
-from butfor.model.properties import Role
+from butfor.model.graph import children_among, reach
+from butfor.model.programs import Rate
 from butfor.model.recipe import CHANNELS
-from butfor.model.scene import Scene, Variable
+from butfor.model.scene import Scene
+from butfor.model.visibility import is_secret
 from butfor.model.world import JOINT_STATE, STATE
 
 JOINT_FIELDS = tuple(f"joint_{name}" for name in JOINT_STATE)
@@ -75,7 +75,7 @@ def variable_names(dataset: Dataset, hidden: bool, *, physics: bool = True, outc
     """The variables to give unasked. `physics` is forces and properties, less those that are the same everywhere."""
     scene, known = dataset.scene, known_fields(dataset)
     constant = {node["name"] for node in dataset.manifest.graph["nodes"] if node["constant"]}
-    constant -= reach((target.name for target in dataset.experiment.targets), parents_to_children(scene))
+    constant -= reach((target.name for target in dataset.experiment.targets), children_among(scene.equations))
     names = []
     for name, variable in scene.variables.items():
         unwanted = (variable.kind and not physics) or (name in scene.outcomes and not outcomes) or name in constant
@@ -83,25 +83,3 @@ def variable_names(dataset: Dataset, hidden: bool, *, physics: bool = True, outc
             spellings = (name, f"series/{name}", f"variables/{name}")
             names += [each for each in spellings if each in known and known[each].variable == name][:1]
     return names
-
-
-def parents_to_children(scene: Scene) -> dict[str, list[str]]:
-    children: dict[str, list[str]] = {}
-    for variable in scene.equations:
-        for node in variable.equation:
-            if node.op == "variable":
-                children.setdefault(node.name, []).append(variable.name)
-    return children
-
-
-def is_secret(variable: Variable, scene: Scene) -> bool:
-    """Whether it is hidden, or is a force from which a hidden term follows, as `grip` does from `grip * pedal`."""
-    return variable.hidden or (variable.role == Role.LOAD and reads_hidden(variable.equation, scene))
-
-
-def reads_hidden(program: Program, scene: Scene) -> bool:
-    return any(node.op in ("variable", "previous") and _is_hidden(node.name, scene) for node in program)
-
-
-def _is_hidden(name: str, scene: Scene) -> bool:
-    return name in scene.variables and scene.variables[name].hidden

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.loaders.fields import is_secret
 from butfor.datasets.loaders.frames import Transitions
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
 from butfor.datasets.loaders.samples import Options, Source, opened
 from butfor.datasets.loaders.wiring import CONTACT, EDGE_SHAPES, JOINT, NODE_SHAPES, Terms, edges_of, node_terms
 from butfor.errors import InputError, suggest
+from butfor.model.visibility import is_secret
 from butfor.model.world import STATE, Flags, Indices
 
 

@@ -5,12 +5,9 @@ from collections.abc import Collection
 import numpy as np
 
 from butfor.datasets.loaders.columns import Column
-from butfor.datasets.loaders.fields import is_secret
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
 from butfor.datasets.reader import Dataset
-from butfor.datasets.splits import has_one_value
-from butfor.model.experiment import Experiment
-from butfor.model.interventions import Intervention
+from butfor.model.visibility import tells_value
 
 OPERATORS = ("=", "*=", "/=", "+=", "-=")
 
@@ -33,7 +30,7 @@ class InterventionReader:
             for slot, each in enumerate(arm.interventions):
                 if each.target:
                     self._operator[k, slot] = OPERATORS.index(each.operator)
-                    self._told[k, slot] = has_one_value(each, experiment) and not is_telling(each, experiment, shown)
+                    self._told[k, slot] = tells_value(each, experiment, shown)
 
     def read(self, rollouts: Rollouts) -> Tree:
         """An intervention that does not act within the frames leaves its slot empty."""
@@ -71,13 +68,3 @@ class InterventionReader:
             "known": np.zeros((count, slots, width), bool),
             "active": np.zeros((count, frames if rollouts.frames is None else rollouts.frames.shape[1], targets), bool),
         }
-
-
-def is_telling(intervention: Intervention, experiment: Experiment, shown: Collection[str]) -> bool:
-    """Whether its value is a hidden variable's, or is worked out from one. A mere factor or shift tells nothing."""
-    assert intervention.target
-    scene, value = experiment.scene, intervention.value or ()
-    readings = [experiment.readings[node.name].equation for node in value if node.op == "factual"]
-    names = {node.name for each in (value, *readings) for node in each if node.op in ("variable", "previous")}
-    names |= {intervention.target.name} if intervention.hard else set()
-    return any(is_secret(scene.variables[name], scene) for name in (names & scene.variables.keys()) - set(shown))

@@ -7,7 +7,7 @@ import numpy as np
 
 from butfor.evaluation.trust.likeness import OUTCOME_TOLERANCE, Scales, distances, pose_gaps, poses
 from butfor.model.experiment import Experiment
-from butfor.model.graph import reach
+from butfor.model.graph import children_among, reach
 from butfor.model.programs import Rate
 from butfor.model.scene import Scene
 from butfor.model.world import Flags, Floats, Indices
@@ -29,11 +29,7 @@ _UNIFORM_PRECISION = 12
 
 def unseen_causes(scene: Scene) -> set[str]:
     """The hidden variables, and the per-episode variables that follow from them."""
-    children: dict[str, list[str]] = {}
-    for variable in scene.equations:
-        for node in variable.equation:
-            if node.op == "variable" and scene.rates[variable.name] == Rate.EPISODE:
-                children.setdefault(node.name, []).append(variable.name)
+    children = children_among(each for each in scene.equations if scene.rates[each.name] == Rate.EPISODE)
     return reach((each.name for each in scene.equations if each.hidden), children)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from butfor.datasets.loaders.fields import is_secret
 from butfor.errors import InputError
 from butfor.jobs.environment.episode import ACTION
 from butfor.model.arm_text import arm_text, parse_arm
@@ -16,6 +15,7 @@ from butfor.model.arms import Arm, read_arms
 from butfor.model.interventions import Intervention
 from butfor.model.programs import Node
 from butfor.model.scene import Scene
+from butfor.model.visibility import secrets_read
 from butfor.model.world import Floats
 
 
@@ -92,7 +92,6 @@ def arm_from(frame: int, text: str, scene: Scene, hidden: bool) -> Arm:
     ]
     arm = one_arm(arm_text(terms) if frame else text, scene)
     programs = [*(each.value or () for each in arm.interventions), *(reading.equation for reading in arm.readings)]
-    for node in (node for program in programs for node in program if node.op in ("variable", "previous")):
-        if not hidden and node.name in scene.variables and is_secret(scene.variables[node.name], scene):
-            raise InputError(f"{arm.text} reads {node.name}, which is hidden; make the environment with hidden=True")
+    if not hidden and (secrets := secrets_read(programs, scene)):
+        raise InputError(f"{arm.text} reads {secrets[0]}, which is hidden; make the environment with hidden=True")
     return arm

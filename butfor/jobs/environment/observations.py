@@ -8,7 +8,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from butfor.datasets.loaders.fields import is_secret
 from butfor.datasets.looks import Arrays, Looks, draw_rows
 from butfor.datasets.pixels import renderer_for
 from butfor.errors import InputError, suggest
@@ -16,6 +15,7 @@ from butfor.jobs.environment.episode import Episode
 from butfor.model.graph import graph_of
 from butfor.model.properties import Role
 from butfor.model.scene import Scene
+from butfor.model.visibility import is_secret
 
 LARGEST = np.finfo(np.float32).max
 
