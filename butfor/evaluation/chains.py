@@ -163,11 +163,10 @@ class _Twins:
         return self._both(f"variables/{name}")[:, None] if name in self._experiment.variables else np.zeros((2, 1))
 
     def _interventions(self) -> Iterator[tuple[str, _Route]]:
-        starts, state = self._group["arms/interventions/start"][self._arm].tolist(), self._scene.state
+        starts = self._group["arms/interventions/start"][self._arm].tolist()
         for each, start in zip(self._experiment.arms[self._arm].interventions, starts, strict=False):
             if each.target and start >= 0:
-                name = state[each.target.name].owner if each.target.name in state else each.target.name
-                yield name, _Route(each.text, "intervention", start, self._scene.frames)
+                yield self._scene.node(each.target.name), _Route(each.text, "intervention", start, self._scene.frames)
 
     def _equations(self) -> Iterator[tuple[str, _Route]]:
         held = {}

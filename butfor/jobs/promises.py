@@ -126,7 +126,7 @@ def _compete(experiment: Experiment, target: Target, other: Target) -> bool:
 def _course(experiment: Experiment, rollout: Rollout, name: str) -> Floats:
     """A variable or a piece of state, [G, T or 1, width]."""
     if field := experiment.scene.state.get(name):
-        course = rollout.read(f"joint_{field.field}" if field.of_joint else field.field)[:, :, field.index]
+        course = rollout.read(field.array)[:, :, field.index]
     elif name in experiment.series:
         course = rollout.read(f"series/{name}")
     else:

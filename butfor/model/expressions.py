@@ -123,6 +123,12 @@ def component_letters(width: int) -> tuple[str, ...]:
     return tuple({1: "x", 2: "xy", 3: "xyz", 4: "wxyz"}.get(width, ""))
 
 
+def component_names(name: str, width: int) -> list[str]:
+    if not width:
+        return [name]
+    return [f"{name}.{letter}" for letter in component_letters(width)] or [f"{name}[{i}]" for i in range(width)]
+
+
 def as_expression(value: Value) -> Expression:
     if isinstance(value, Expression):
         return value

@@ -62,6 +62,11 @@ class StateField:
         return 0 if self.of_joint else STATE[self.field].stop - STATE[self.field].start
 
     @property
+    def array(self) -> str:
+        """The name of the rollout's array that stores it."""
+        return f"joint_{self.field}" if self.of_joint else self.field
+
+    @property
     def column(self) -> int:
         if self.of_joint:
             return self.index * len(JOINT_STATE) + JOINT_STATE[self.field]
@@ -123,6 +128,10 @@ class Scene:
     @cached_property
     def body_index(self) -> dict[str, int]:
         return {body.name: index for index, body in enumerate(self.bodies)}
+
+    def node(self, name: str) -> str:
+        """Where a target stands in the graph: a piece of state belongs to its body or joint."""
+        return self.state[name].owner if name in self.state else name
 
     @cached_property
     def switches(self) -> dict[str, tuple[str, ...]]:

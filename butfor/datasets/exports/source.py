@@ -15,8 +15,10 @@ from butfor.datasets.reader import Dataset
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import KINDS, require_kind
-from butfor.model.expressions import component_letters
+from butfor.model.expressions import component_names
 from butfor.model.interventions import Target
+from butfor.model.programs import Rate
+from butfor.model.properties import Role
 from butfor.model.visibility import is_secret
 from butfor.model.world import Flags, Indices
 
@@ -69,6 +71,17 @@ class Source:
         known = known_fields(self.dataset)
         return [known[name].variable for name in variable_names(self.dataset, self.hidden)]
 
+    @cached_property
+    def series(self) -> list[str]:
+        """Of those, the scene's own that have a value for each frame: no force, and no property."""
+        own = (self.scene.variables[name] for name in self.variables if name in self.experiment.series)
+        return [each.name for each in own if not each.kind and each.role != Role.LOAD]
+
+    @cached_property
+    def changing(self) -> list[str]:
+        """The nodes of a time series: what changes by itself from frame to frame."""
+        return [*(name for name in self.series if self.scene.rates[name] != Rate.EPISODE), *self.moving]
+
     def shows(self, name: str) -> bool:
         return self.hidden or name not in self.scene.variables or not is_secret(self.scene.variables[name], self.scene)
 
@@ -92,15 +105,9 @@ class Source:
     @cached_property
     def moving(self) -> list[str]:
         """The bodies and joints that move, or that an arm moves."""
-        moved = {self.scene.state[each.name].owner for each in self.experiment.targets if each.name in self.scene.state}
+        moved = {self.scene.node(each.name) for each in self.experiment.targets}
         still = {body.name for body in self.scene.bodies if body.fixed} - moved
         return list(dict.fromkeys(field.owner for field in self.scene.state.values() if field.owner not in still))
-
-
-def component_names(name: str, width: int) -> list[str]:
-    if not width:
-        return [name]
-    return [f"{name}.{letter}" for letter in component_letters(width)] or [f"{name}[{i}]" for i in range(width)]
 
 
 def part_of(target: Target) -> slice:
@@ -158,7 +165,7 @@ class Block:
         """A variable or a piece of state, as float32 [N, T, components]."""
         scene = self.source.scene
         if field := scene.state.get(name):
-            values = self._state(f"{'joint_' * field.of_joint}{field.field}")[:, :, field.index]
+            values = self._state(field.array)[:, :, field.index]
         elif name in self.source.experiment.series:
             values = self.read(f"series/{name}")
         else:

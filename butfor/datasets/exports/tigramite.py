@@ -75,9 +75,7 @@ def _nodes(source: Source, chosen: Sequence[str]) -> list[str]:
     series = [name for name in source.experiment.series if name not in loads or scene.rates[name] != Rate.STEP]
     known = [*series, *(field.owner for field in scene.state.values())]
     what = "a body, a joint or a variable with one value for each frame (a force that changes within a frame has none)"
-    own = [name for name in source.variables if name in series and not scene.variables[name].kind]
-    default = [name for name in own if name not in loads and scene.rates[name] != Rate.EPISODE]
-    return source.choose(chosen, list(dict.fromkeys(known)), what) or [*default, *source.moving]
+    return source.choose(chosen, list(dict.fromkeys(known)), what) or source.changing
 
 
 def _reached(source: Source, nodes: list[str]) -> list[list[Edge]]:

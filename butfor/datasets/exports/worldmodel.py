@@ -50,8 +50,6 @@ class Columns:
         self._targets = () if action else source.experiment.targets
         self._bodies = [owner for owner in source.moving if owner in scene.body_index]
         self._state = [name for owner in source.moving for name in source.state_of(owner)]
-        own = [name for name in source.variables if name in series and not scene.variables[name].kind]
-        self._series = [name for name in own if scene.variables[name].role != Role.LOAD]
         state = [column for name in self._state for column in source.columns(name)]
         action = [column for name in self._action for column in source.columns(name)]
         for target in self._targets:
@@ -64,7 +62,7 @@ class Columns:
         parts = {
             "state": [*map(block.frames, self._state), *present],
             "action": [*map(block.frames, self._action), *self._interventions(block)],
-            **{f"series.{name}": [block.frames(name)] for name in self._series},
+            **{f"series.{name}": [block.frames(name)] for name in self._source.series},
         }
         found = {name: np.concatenate(each, axis=2, dtype=np.float32) for name, each in parts.items() if each}
         found = {name: np.nan_to_num(values) for name, values in found.items()}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import Experiment
-from butfor.model.expressions import component_letters
+from butfor.model.expressions import component_names
 from butfor.model.programs import constant_value
 from butfor.model.scene import Scene
 from butfor.model.world import Floats
@@ -114,9 +114,8 @@ def measures_of(experiment: Experiment, names: Sequence[str] = ()) -> list[Measu
 def _measures(name: str, experiment: Experiment) -> Iterator[Measure]:
     scene = experiment.scene
     width = scene.variables[name].width
-    letters = component_letters(width)
-    for component in range(width) if width else [None]:
-        label = name if component is None else f"{name}.{letters[component]}" if letters else f"{name}[{component}]"
+    for place, label in enumerate(component_names(name, width)):
+        component = place if width else None
         label += " at the start" * (name in experiment.series)
         if _is_event_time(name, scene):
             yield Measure(f"{label} happens", name, component, "happens")

@@ -47,7 +47,7 @@ def report(dataset: Dataset | str | os.PathLike[str], output: str | os.PathLike[
         raise InputError(f"{dataset.folder} has no finished shard yet; run the command that generates it")
     experiment, scene = dataset.experiment, dataset.scene
     graph, sample = graph_of(scene), Batch(dataset, range(min(len(dataset), SAMPLE)))
-    targets = {scene.state[each.name].owner if each.name in scene.state else each.name for each in experiment.targets}
+    targets = {scene.node(each.name) for each in experiment.targets}
     arms = min(len(experiment.arms), MOST["arms"])
     outcomes = measures_of(experiment, scene.outcomes) if scene.outcomes else []
     studied = list(dict.fromkeys(measure.variable for measure in outcomes[: MOST["charts"]]))

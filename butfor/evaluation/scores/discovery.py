@@ -15,7 +15,6 @@ from butfor.evaluation.scores.predictions import Batch, Groups
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.evaluation.scores.tables import Table
 from butfor.model.graph import graph_of
-from butfor.model.programs import Rate
 from butfor.model.projection import node_of, project
 
 Fractions = dict[str, tuple[float, float]]
@@ -105,11 +104,8 @@ def _add(tally: Tally, graphs: list[Fractions]) -> None:
 
 def _exported(dataset: Dataset, timed: bool) -> list[str]:
     """What the export of time series holds by default, or else the table."""
-    source, scene = Source(dataset, ["observational"], hidden=False, progress=False), dataset.scene
-    if not timed:
-        return [name for name in source.variables if name in dataset.manifest.variables]
-    own = [name for name in source.variables if not scene.variables[name].kind]
-    return [name for name in own if scene.rates[name] in (Rate.FRAME, Rate.STEP)] + source.moving
+    source = Source(dataset, ["observational"], hidden=False, progress=False)
+    return source.changing if timed else [name for name in source.variables if name in dataset.manifest.variables]
 
 
 def _acting(batch: Batch, contacts: bool) -> Iterator[Acting]:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from butfor.datasets.exports.source import component_names
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.evaluation.scores.bootstrap import Tally, estimate
 from butfor.evaluation.scores.outcomes import mean_of_defined
 from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Groups, Predictions, some
 from butfor.evaluation.scores.results import MODEL, Scores
-from butfor.model.world import STATE, Floats
+from butfor.model.expressions import component_names
+from butfor.model.world import Floats
 
 LATENTS = "latents"
 Column = tuple[str, tuple[int, ...]]
@@ -74,8 +74,7 @@ def _factors(dataset: Dataset, variables: Sequence[str] | None, timed: bool) -> 
         for name in stored:
             declare(name, scene.variables[name].width, f"observational/{folder}/{name}")
     for name, field in scene.state.items() if timed else ():
-        path = f"observational/{field.field if field.field in STATE and not field.of_joint else f'joint_{field.field}'}"
-        declare(name, field.width, path, field.index)
+        declare(name, field.width, f"observational/{field.array}", field.index)
     if variables is None:
         stored = manifest.series if timed else manifest.variables
         variables = [name for name in stored if not scene.variables[name].kind and name not in manifest.outcomes]
