@@ -1,4 +1,4 @@
-"""The two ways in which butfor reports a problem, and the wording that messages share."""
+"""The two ways in which butfor reports a problem, and the checks of arguments that all packages share."""
 
 import difflib
 import importlib
@@ -27,8 +27,19 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def require_whole(least: int, **values: object) -> None:
     for name, value in values.items():
-        if not isinstance(value, numbers.Integral) or int(value) < least:
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
             raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def read_count(name: str, given: object, least: int = 1) -> int:
+    """A whole number, which a recipe or a flag may give as text."""
+    require_whole(least, **{name: int(str(given)) if str(given).isdecimal() else given})
+    return int(str(given))
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    """One name or several, each once."""
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

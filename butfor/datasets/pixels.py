@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from butfor.datasets.looks import Arrays, Looks, calibration, draw_rows
 from butfor.datasets.pixel_paths import CALIBRATION
-from butfor.errors import InputError, suggest
+from butfor.errors import InputError, listed, suggest
 from butfor.model.experiment import KINDS, Experiment, require_kind
 from butfor.model.recipe import CHANNELS, read_resolution
 from butfor.render import Renderer
@@ -33,7 +33,7 @@ def draw_group(
     camera: str | None,
 ) -> Arrays:
     """`read` gives one group's array for a path. See `Dataset.draw` for the rest."""
-    names = [channels] if isinstance(channels, str) else list(dict.fromkeys(channels))
+    names = listed(channels)
     for name in names:
         if name not in CHANNELS + CALIBRATION:
             raise InputError(f"no channel {name!r}; {suggest(str(name), CHANNELS + CALIBRATION)}")

@@ -159,6 +159,14 @@ class Dataset:
         return tree
 
 
+DatasetSource = Dataset | str | os.PathLike[str]
+"""A dataset, or its folder."""
+
+
+def opened(source: DatasetSource, *, partial: bool = False) -> Dataset:
+    return source if isinstance(source, Dataset) else load(source, partial=partial)
+
+
 class Group(Mapping[str, Any]):
     """One group's arrays, read when asked for: `group["observational/position"]` or `group.observational.position`."""
 

@@ -2,7 +2,6 @@
 
 import heapq
 import itertools
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from butfor.datasets.reader import Dataset, load
+from butfor.datasets.reader import DatasetSource, opened
 from butfor.errors import InputError, RunError, suggest
 from butfor.model.experiment import Experiment
 from butfor.model.graph import graph_of
@@ -46,12 +45,12 @@ class Link:
 Chain = tuple[Link, ...]
 
 
-def chains(dataset: Dataset | str | os.PathLike[str], group: int, arm: int | str) -> dict[str, Chain]:
+def chains(dataset: DatasetSource, group: int, arm: int | str) -> dict[str, Chain]:
     """For each body that an arm affected in `dataset[group]`, the links that lead to it, the earliest body first.
 
     The last link's frame is the body's `affected_from`. An arm is its text or its index.
     """
-    dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
+    dataset = opened(dataset)
     arms = dataset.manifest.arms
     if not 0 <= group < len(dataset):
         raise InputError(f"no group {group} in {dataset.folder}; choose from 0 to {len(dataset) - 1}")

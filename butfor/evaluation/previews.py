@@ -14,7 +14,7 @@ from butfor.datasets.video import require_video_path, write_video
 from butfor.errors import InputError
 from butfor.evaluation.twins import Twins, file_name
 from butfor.jobs.planning import fresh_manifest
-from butfor.jobs.request import Source, make_request
+from butfor.jobs.request import SceneSource, make_request
 from butfor.jobs.selection import select
 from butfor.jobs.workers import Workers
 from butfor.model.limits import LIMITS
@@ -33,7 +33,7 @@ class Preview:
 
 
 def preview(
-    source: Source | Dataset,
+    source: SceneSource | Dataset,
     output: str | os.PathLike[str] | None = None,
     *,
     group: int = 0,
@@ -60,7 +60,7 @@ def preview(
     return Preview(path, arms, arm)
 
 
-def twins_of(source: Source | Dataset, group: int = 0, **settings: Any) -> Twins:
+def twins_of(source: SceneSource | Dataset, group: int = 0, **settings: Any) -> Twins:
     """A dataset's group, or the group that a scene would have at that index."""
     if isinstance(source, str | os.PathLike) and _is_folder(source):
         source = load(source, partial=True)

@@ -21,8 +21,8 @@ from butfor.jobs.parts import read_part
 from butfor.jobs.planning import plan
 from butfor.jobs.probe import differences
 from butfor.jobs.reproducing import mismatches, runnable_experiment
-from butfor.jobs.request import Source, require_count, require_small_groups
-from butfor.jobs.workers import Workers, allowed_cpus
+from butfor.jobs.request import SceneSource, require_small_groups
+from butfor.jobs.workers import Workers, worker_count
 from butfor.model.experiment import Experiment
 from butfor.model.recipe import make_recipe
 from butfor.model.world import Indices
@@ -35,7 +35,7 @@ def whatif(
     do: str | Sequence[str],
     groups: str | ArrayLike | None = None,
     repeats: int | None = None,
-    scene: Source | None = None,
+    scene: SceneSource | None = None,
     shard_size: int | None = None,
     workers: int | None = None,
     part: str | tuple[int, int] | None = None,
@@ -55,7 +55,7 @@ def whatif(
     if not do:
         raise InputError("no arm is given; ask the question with --do, as in --do 'crate.mass=4@1.0'")
     share = read_part(part, overwrite)
-    count = allowed_cpus() if workers is None else require_count("workers", workers)
+    count = worker_count(workers)
     places = np.arange(source.groups) if groups is None else read_groups(groups, source.groups)
     given = {"do": do, "groups": len(places), "shard_size": shard_size}
     recipe = make_recipe(dict(source.recipe) | given | ({} if repeats is None else {"repeats": repeats}))

@@ -14,10 +14,10 @@ from butfor.datasets.manifest import Manifest
 from butfor.datasets.shards import Shard, is_event_column
 from butfor.jobs.local import build_locally, open_shards
 from butfor.jobs.planning import fresh_manifest
-from butfor.jobs.request import Source, make_request
+from butfor.jobs.request import SceneSource, make_request
 from butfor.jobs.selection import select
 from butfor.jobs.shard import batch_size, build_shard, pixel_bytes
-from butfor.jobs.workers import Workers, allowed_cpus
+from butfor.jobs.workers import Workers, worker_count
 
 SAMPLE_SECONDS = 1.5
 SAMPLE_PIXEL_BYTES = 2**30
@@ -50,12 +50,12 @@ class Estimate:
         return dict(vars(self))
 
 
-def estimate(scene: Source, **settings: Any) -> Estimate:
+def estimate(scene: SceneSource, **settings: Any) -> Estimate:
     """The time, memory and bytes that `generate` would take with these settings. It leaves no file behind."""
     began = time.perf_counter()
     request = make_request(scene, settings)
     with (
-        Workers(request.experiment, request.workers or allowed_cpus()) as workers,
+        Workers(request.experiment, worker_count(request.workers)) as workers,
         tempfile.TemporaryDirectory(prefix="butfor-") as scratch,
     ):
         folder, manifest = Path(scratch), fresh_manifest(request.recipe, workers)

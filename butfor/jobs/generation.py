@@ -14,9 +14,9 @@ from butfor.jobs.dask import build_on_dask, connection
 from butfor.jobs.local import build_locally
 from butfor.jobs.parts import WHOLE, Part, read_part
 from butfor.jobs.planning import plan
-from butfor.jobs.request import Source, make_request
+from butfor.jobs.request import SceneSource, make_request
 from butfor.jobs.resuming import outstanding, require_current
-from butfor.jobs.workers import Workers, allowed_cpus
+from butfor.jobs.workers import Workers, worker_count
 
 
 class InvalidRollouts(RunError):
@@ -28,7 +28,7 @@ class InvalidRollouts(RunError):
 
 
 def generate(
-    scene: Source,
+    scene: SceneSource,
     output: str | os.PathLike[str] | None = None,
     *,
     groups: int | None = None,
@@ -56,7 +56,7 @@ def generate(
     folder, share = request.folder, read_part(part, overwrite)
     with (
         nullcontext() if dask is None else connection(dask) as client,
-        Workers(request.experiment, request.workers or allowed_cpus()) as pool,
+        Workers(request.experiment, worker_count(request.workers)) as pool,
     ):
         manifest = plan(folder, request.recipe, pool, overwrite, progress, share)
         return complete(folder, manifest, pool, share, progress, client)

@@ -22,9 +22,8 @@ from butfor.datasets.summary import Summary, summarise
 from butfor.datasets.writer import Batch, pack, write_shard
 from butfor.errors import InputError, RunError
 from butfor.jobs.drawing import drawn_from, pixel_batches
-from butfor.jobs.request import require_count
 from butfor.jobs.shard import batch_size
-from butfor.jobs.workers import Workers, allowed_cpus
+from butfor.jobs.workers import Workers, worker_count
 from butfor.model.recipe import make_recipe, read_channels
 from butfor.sim.simulator import slices
 
@@ -42,7 +41,7 @@ def add_pixels(
 
     They join the channels that it has, at the same resolution. With `overwrite`, they replace them.
     """
-    count = allowed_cpus() if workers is None else require_count("workers", workers)
+    count = worker_count(workers)
     dataset = load(folder)
     folder, current = dataset.folder, dataset.manifest
     if not (channels := read_channels(render)):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from butfor.datasets.manifest import Manifest, experiment_of
 from butfor.datasets.shards import Shard, is_event_column
 from butfor.errors import InputError
-from butfor.jobs.request import Source, make_request
+from butfor.jobs.request import SceneSource, make_request
 from butfor.jobs.shard import batch_size
 from butfor.jobs.workers import Workers
 from butfor.model.experiment import Experiment
@@ -23,7 +23,7 @@ from butfor.sim.groups import simulate_groups
 from butfor.sim.simulator import slices
 
 
-def runnable_experiment(folder: Path, manifest: Manifest, source: Source | None) -> Experiment:
+def runnable_experiment(folder: Path, manifest: Manifest, source: SceneSource | None) -> Experiment:
     """The stored experiment. Functions that its scene calls come from `source`, never from a path that it stores."""
     scene = manifest.read_scene(folder)
     called = {node.name for each in scene.equations for node in each.equation if node.op == "call"}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from butfor.datasets.manifest import experiment_of
-from butfor.errors import InputError
+from butfor.errors import InputError, read_count
 from butfor.jobs.selection import read_filter
 from butfor.jobs.shard import group_bytes
 from butfor.model.authoring import SceneFunction
@@ -22,7 +22,7 @@ from butfor.model.scene import Scene
 from butfor.model.scene_json import has_stand_in, plain_data
 from butfor.scenes import find_scene
 
-Source = str | os.PathLike[str] | SceneFunction | Scene
+SceneSource = str | os.PathLike[str] | SceneFunction | Scene
 """A built-in scene's name, `file.py:function`, a recipe file, a scene function, or the scene that one returned."""
 
 
@@ -42,7 +42,7 @@ class Request:
         return self.output
 
 
-def make_request(source: Source, given: Mapping[str, Any]) -> Request:
+def make_request(source: SceneSource, given: Mapping[str, Any]) -> Request:
     """Settings that are `given`, and are not None, override those of a recipe file."""
     named = not isinstance(source, SceneFunction | Scene)
     settings: dict[str, Any] = {"scene": str(source) if named else source.name}  # type: ignore[union-attr]
@@ -65,14 +65,8 @@ def make_request(source: Source, given: Mapping[str, Any]) -> Request:
     require_small_groups(experiment)
     if recipe.where is not None:
         read_filter(recipe.where, scene)
-    workers = None if workers is None else require_count("workers", workers)
+    workers = None if workers is None else read_count("workers", workers)
     return Request(recipe, experiment, None if output is None else Path(output).expanduser(), workers)
-
-
-def require_count(name: str, given: object, least: int = 1) -> int:
-    if not (str(given).isdecimal() and int(str(given)) >= least):
-        raise InputError(f"{name} should be a whole number {'above zero' if least else 'from zero up'}, not {given!r}")
-    return int(str(given))
 
 
 def require_small_groups(experiment: Experiment) -> None:

@@ -16,14 +16,14 @@ from butfor.datasets.folder import LOGS, shard_indices
 from butfor.datasets.manifest import Manifest, read_manifest
 from butfor.datasets.shards import survey
 from butfor.datasets.summary import Summary
-from butfor.errors import InputError, RunError, import_extra
+from butfor.errors import InputError, RunError, import_extra, read_count
 from butfor.jobs.allocation import Allocation
 from butfor.jobs.generation import conclude
 from butfor.jobs.local import build_locally
 from butfor.jobs.parcels import Parcel
 from butfor.jobs.parts import Part
 from butfor.jobs.planning import clear, draft, plan
-from butfor.jobs.request import Source, make_request, require_count
+from butfor.jobs.request import SceneSource, make_request
 from butfor.jobs.resuming import outstanding
 from butfor.jobs.workers import Workers
 from butfor.model.recipe import Recipe
@@ -74,7 +74,7 @@ class Submission:
 
 
 def submit(
-    scene: Source,
+    scene: SceneSource,
     output: str | os.PathLike[str] | None = None,
     *,
     partition: str | None = None,
@@ -92,8 +92,8 @@ def submit(
     """
     submitit = import_extra("submitit", "slurm")
     request = make_request(scene, settings | {"output": output})
-    cpus = require_count("cpus", request.workers or 1 if cpus is None else cpus)
-    allocation, tasks = Allocation.of(partition, time, cpus, memory, slurm or {}), require_count("tasks", tasks)
+    cpus = read_count("cpus", request.workers or 1 if cpus is None else cpus)
+    allocation, tasks = Allocation.of(partition, time, cpus, memory, slurm or {}), read_count("tasks", tasks)
     folder = request.folder.resolve()
     if re.search(r"[%\\\n\"']", str(folder)):
         raise InputError(f"Slurm cannot write logs under {str(folder)!r}; choose a path without %, \\ or quotes")

@@ -12,15 +12,15 @@ from tqdm import tqdm
 from butfor.datasets.deleting import tidy
 from butfor.datasets.folder import shard_path
 from butfor.datasets.manifest import Manifest, read_manifest
-from butfor.errors import InputError, RunError
+from butfor.errors import InputError, RunError, read_count
 from butfor.jobs.inspecting import shard_problem
 from butfor.jobs.local import build_locally
 from butfor.jobs.probe import differences, require_reproduction
 from butfor.jobs.reproducing import mismatches, runnable_experiment
-from butfor.jobs.request import Source, require_count
+from butfor.jobs.request import SceneSource
 from butfor.jobs.resuming import require_current
 from butfor.jobs.shard import build_shard
-from butfor.jobs.workers import Workers, allowed_cpus
+from butfor.jobs.workers import Workers, worker_count
 from butfor.model.experiment import Experiment
 from butfor.model.world import Indices
 
@@ -79,7 +79,7 @@ def verify(
     *,
     repair: bool = False,
     sample: int = DEFAULT_SAMPLE,
-    scene: Source | None = None,
+    scene: SceneSource | None = None,
     workers: int | None = None,
     progress: bool = True,
 ) -> Verdict:
@@ -88,8 +88,8 @@ def verify(
     With `repair`, the shards that fail are rebuilt and checked again. `scene` is needed only if the dataset's scene
     calls Python functions. Raises `Unverified`, a `RunError` that has the `verdict`, unless every check passes.
     """
-    folder, sample = Path(folder).expanduser(), require_count("sample", sample, least=0)
-    count = allowed_cpus() if workers is None else require_count("workers", workers)
+    folder, sample = Path(folder).expanduser(), read_count("sample", sample, least=0)
+    count = worker_count(workers)
     manifest = read_manifest(folder)
     stored = manifest.read_experiment(folder)
     problems = _inspect(folder, manifest, stored, range(manifest.shards), progress)

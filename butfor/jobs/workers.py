@@ -20,7 +20,7 @@ from typing import Any, Self, TypeVar
 
 import loky
 
-from butfor.errors import RunError
+from butfor.errors import RunError, read_count
 from butfor.model.experiment import Experiment
 from butfor.sim.engines import engine_type
 from butfor.sim.simulator import Simulator
@@ -39,9 +39,9 @@ PARENTS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
 _own = threading.local()
 
 
-def allowed_cpus() -> int:
-    """The CPUs that this process may use, given its affinity and its cgroup's quota."""
-    return int(loky.cpu_count())
+def worker_count(workers: int | None = None) -> int:
+    """As many as are given, or else the CPUs that this process may use, given its affinity and its cgroup's quota."""
+    return int(loky.cpu_count()) if workers is None else read_count("workers", workers)
 
 
 class Workers:

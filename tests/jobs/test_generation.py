@@ -42,7 +42,7 @@ def test_the_default_worker_count_follows_affinity():
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(before)})
     try:
-        assert workers.allowed_cpus() == 1
+        assert workers.worker_count() == 1
     finally:
         os.sched_setaffinity(0, before)
 

@@ -16,8 +16,8 @@ from butfor.datasets.exports.table import write_table
 from butfor.datasets.exports.tigramite import write_tigramite
 from butfor.datasets.exports.worldmodel import write_worldmodel
 from butfor.datasets.folder import new_folder
-from butfor.datasets.reader import Dataset, load
-from butfor.errors import InputError, suggest
+from butfor.datasets.reader import DatasetSource, opened
+from butfor.errors import InputError, listed, suggest
 from butfor.model.experiment import KINDS
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 
@@ -63,7 +63,7 @@ class Export:
 
 
 def export(
-    dataset: Dataset | str | os.PathLike[str],
+    dataset: DatasetSource,
     output: str | os.PathLike[str],
     to: str,
     *,
@@ -82,8 +82,8 @@ def export(
     """
     if to not in FORMATS:
         raise InputError(f"no format {to!r}; {suggest(str(to), FORMATS)}")
-    dataset, chosen = dataset if isinstance(dataset, Dataset) else load(dataset), FORMATS[to]
-    given = {"variables": _listed(variables) or None, "action": _listed(action) or None, "max_lag": max_lag}
+    dataset, chosen = opened(dataset), FORMATS[to]
+    given = {"variables": listed(variables) or None, "action": listed(action) or None, "max_lag": max_lag}
     given |= {"resolution": resolution, "camera": camera}  # type: ignore[dict-item]
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     taken = inspect.signature(chosen.write).parameters
@@ -92,7 +92,7 @@ def export(
     if "resolution" in taken:
         stored = dataset.manifest.recipe.resolution or DEFAULT_RESOLUTION
         options["resolution"] = read_resolution(options.get("resolution", stored))
-    source = Source(dataset, _listed(kinds) or chosen.kinds, hidden, progress)
+    source = Source(dataset, listed(kinds) or chosen.kinds, hidden, progress)
     invalid = source.invalid()
     rollouts = len(dataset) * len(source.kind) - (0 if chosen.keeps_invalid else sum(invalid.values()))
     if not rollouts:
@@ -105,7 +105,3 @@ def export(
         about |= {"fingerprint": manifest.fingerprint, "recipe": manifest.recipe.model_dump(mode="json")}
         write_json(folder / "export.json", about)
     return result
-
-
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)

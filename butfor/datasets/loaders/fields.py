@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from butfor.datasets.pixel_paths import CALIBRATION
 from butfor.datasets.reader import Dataset
-from butfor.errors import InputError, suggest
+from butfor.errors import InputError, listed, suggest
 from butfor.model.experiment import KINDS
 from butfor.model.graph import children_among, reach
 from butfor.model.programs import Rate
@@ -58,7 +58,7 @@ def known_fields(dataset: Dataset) -> dict[str, Field]:
 def choose_fields(dataset: Dataset, names: str | Iterable[str], kinds: Iterable[str]) -> dict[str, Field]:
     """Each field must exist for one of these kinds of rollout."""
     known, chosen = known_fields(dataset), {}
-    for name in [names] if isinstance(names, str) else names:
+    for name in listed(names):
         if name not in known:
             raise InputError(f"no field {name!r} in {dataset.folder}; {suggest(str(name), known)}")
         if not set(kinds) & set(known[name].kinds):

@@ -7,8 +7,9 @@ import numpy as np
 
 from butfor.datasets.loaders.fields import choose_fields, state_names, variable_names
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
-from butfor.datasets.loaders.samples import Options, Samples, Source, map_tree
-from butfor.errors import InputError, require_whole
+from butfor.datasets.loaders.samples import Options, Samples, map_tree
+from butfor.datasets.reader import DatasetSource
+from butfor.errors import InputError, listed, require_whole
 from butfor.model.experiment import KINDS, require_kind
 from butfor.model.world import Indices
 
@@ -22,7 +23,7 @@ class Clips(Samples):
 
     def __init__(
         self,
-        dataset: Source,
+        dataset: DatasetSource,
         fields: str | Iterable[str] | None = None,
         *,
         length: int = 16,
@@ -38,8 +39,8 @@ class Clips(Samples):
             raise InputError(f"{length} frames at a stride of {stride} span {span}, but a rollout has only {frames}")
         self._offsets, self._step = np.arange(length) * stride, step
         self._labelled, kind = kind is not None, KINDS[0] if kind is None else kind
-        kinds = self._kinds([kind] if isinstance(kind, str) else list(kind))
-        names = self._default_fields() if fields is None else [fields] if isinstance(fields, str) else list(fields)
+        kinds = self._kinds(listed(kind))
+        names = self._default_fields() if fields is None else listed(fields)
         for each in kinds:
             self._chosen = choose_fields(self.dataset, names, [each])
         units = np.concatenate([self._numbers(each) for each in kinds])[:, None]
@@ -87,7 +88,7 @@ class Transitions(Clips):
 
     def __init__(
         self,
-        dataset: Source,
+        dataset: DatasetSource,
         fields: str | Iterable[str] | None = None,
         *,
         stride: int = 1,

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from butfor.datasets.loaders.frames import Transitions
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
-from butfor.datasets.loaders.samples import Options, Source, opened
+from butfor.datasets.loaders.samples import Options
 from butfor.datasets.loaders.wiring import CONTACT, EDGE_SHAPES, JOINT, NODE_SHAPES, Terms, edges_of, node_terms
-from butfor.errors import InputError, suggest
+from butfor.datasets.reader import DatasetSource, opened
+from butfor.errors import InputError, listed, suggest
 from butfor.model.visibility import is_secret
 from butfor.model.world import STATE, Flags, Indices
 
@@ -24,7 +25,7 @@ class Graphs(Transitions):
 
     def __init__(
         self,
-        dataset: Source,
+        dataset: DatasetSource,
         fields: str | Iterable[str] | None = None,
         *,
         stride: int = 1,
@@ -37,7 +38,7 @@ class Graphs(Transitions):
         shown = {name for name, each in scene.variables.items() if options.get("hidden") or not is_secret(each, scene)}
         if fields is None:
             fields = [*STATE, *(key for key in terms if all(name in shown for _, name in terms[key]))]
-        names = [fields] if isinstance(fields, str) else list(fields)
+        names = listed(fields)
         for name in names:
             if name not in (*STATE, *terms):
                 raise InputError(f"nodes have no field {name!r}; {suggest(str(name), (*STATE, *terms))}")

@@ -16,13 +16,11 @@ from butfor.datasets.loaders.kept import Kept
 from butfor.datasets.loaders.rollouts import FieldReader, Tree
 from butfor.datasets.loaders.shuffling import Batches
 from butfor.datasets.loaders.video import PixelColumn, View
-from butfor.datasets.reader import Dataset, load
+from butfor.datasets.reader import DatasetSource, opened
 from butfor.datasets.splits import Split, valid_rollouts
 from butfor.errors import InputError, require_whole, suggest
 from butfor.model.experiment import KINDS
 from butfor.model.world import Flags, Indices
-
-Source = Dataset | str | os.PathLike[str]
 
 WINDOW_GROUPS, FEWEST_GROUPS, CACHE_BYTES = 1000, 64, 2**28
 
@@ -49,7 +47,7 @@ class Samples(ABC):
     `groups` is how many groups it draws on, and `skipped` how many more it would but for an invalid rollout.
     """
 
-    def __init__(self, dataset: Source, **options: Unpack[Options]) -> None:
+    def __init__(self, dataset: DatasetSource, **options: Unpack[Options]) -> None:
         for name in options.keys() - Options.__annotations__.keys():
             raise InputError(f"{type(self).__name__} has no option {name!r}; {suggest(name, Options.__annotations__)}")
         self.dataset = opened(dataset)
@@ -145,10 +143,6 @@ class Samples(ABC):
     @abstractmethod
     def _read(self, groups: Indices, units: Indices, within: Indices) -> Tree:
         """The batch of sample number `within` of these units of these groups."""
-
-
-def opened(source: Source) -> Dataset:
-    return source if isinstance(source, Dataset) else load(source)
 
 
 def map_tree(function: Callable[..., Any], *trees: Tree) -> Tree:

@@ -7,7 +7,8 @@ import numpy as np
 
 from butfor.datasets.loaders.fields import choose_fields, state_names, variable_names
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
-from butfor.datasets.loaders.samples import Options, Samples, Source, map_tree
+from butfor.datasets.loaders.samples import Options, Samples, map_tree
+from butfor.datasets.reader import DatasetSource
 from butfor.errors import InputError
 from butfor.model.experiment import KINDS
 from butfor.model.world import Flags, Indices
@@ -16,7 +17,9 @@ from butfor.model.world import Flags, Indices
 class Pairs(Samples):
     """One sample for each arm of each group: `factual`, `counterfactual` and `intervention`."""
 
-    def __init__(self, dataset: Source, fields: str | Iterable[str] | None = None, **options: Unpack[Options]) -> None:
+    def __init__(
+        self, dataset: DatasetSource, fields: str | Iterable[str] | None = None, **options: Unpack[Options]
+    ) -> None:
         super().__init__(dataset, **options)
         if not self.arms:
             raise InputError(f"pairs need an arm, and there is none; generate {self.dataset.folder} with --do")
@@ -40,7 +43,9 @@ class Pairs(Samples):
 class Groups(Samples):
     """One sample for each group: its `observational`, `counterfactual` [K] and `interventional` [K, R] rollouts."""
 
-    def __init__(self, dataset: Source, fields: str | Iterable[str] | None = None, **options: Unpack[Options]) -> None:
+    def __init__(
+        self, dataset: DatasetSource, fields: str | Iterable[str] | None = None, **options: Unpack[Options]
+    ) -> None:
         super().__init__(dataset, **options)
         self._axes = [np.array(each) for each in (self.arms, range(self.dataset.experiment.repeats))]
         kinds = KINDS[: 1 + bool(self.arms) + bool(self.arms and self.dataset.experiment.repeats)]

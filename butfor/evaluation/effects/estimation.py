@@ -1,13 +1,12 @@
 """Goes through a dataset, a measure at a time, and gathers every effect."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from butfor.datasets.reader import Dataset, load
-from butfor.errors import InputError, suggest
+from butfor.datasets.reader import DatasetSource, opened
+from butfor.errors import InputError, listed, suggest
 from butfor.evaluation.effects.backdoor import NoAnalogue, Observer
 from butfor.evaluation.effects.curves import Response, families
 from butfor.evaluation.effects.means import ALPHA, holm
@@ -18,7 +17,7 @@ from butfor.evaluation.effects.truth import Truth, find_controls, repeats_vary
 
 
 def effects(
-    dataset: Dataset | str | os.PathLike[str],
+    dataset: DatasetSource,
     *,
     outcomes: str | Sequence[str] = (),
     reveal: str | Sequence[str] = (),
@@ -29,9 +28,9 @@ def effects(
     `outcomes` may name any variable that has one value for a rollout. The hidden variables in `reveal` count as
     observed. `groups` takes a run of the dataset's groups. Memory does not grow with their number.
     """
-    dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
+    dataset = opened(dataset)
     experiment, manifest, chosen = dataset.experiment, dataset.manifest, range(len(dataset))[groups]
-    outcomes, reveal = ([names] if isinstance(names, str) else names for names in (outcomes, reveal))
+    outcomes, reveal = listed(outcomes), listed(reveal)
     if not experiment.arms:
         raise InputError(f"{dataset.folder} has no arms, so it has no effects; generate it with --do ARM")
     if not chosen or chosen.step != 1:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from butfor.datasets.reader import Dataset, load
+from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.summary import summarise
 from butfor.datasets.video import mp4_bytes, write_bytes
 from butfor.errors import InputError, import_extra
@@ -37,12 +37,12 @@ class Chart:
     svg: bytes
 
 
-def report(dataset: Dataset | str | os.PathLike[str], output: str | os.PathLike[str] | None = None) -> Path:
+def report(dataset: DatasetSource, output: str | os.PathLike[str] | None = None) -> Path:
     """Write one self-contained page about a dataset, finished or not; by default SCENE.html. Returns its path."""
     if output is not None and Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page, so end its name in .html, unlike {output}")
     jinja = import_extra("jinja2", "report")
-    dataset = dataset if isinstance(dataset, Dataset) else load(dataset, partial=True)
+    dataset = opened(dataset, partial=True)
     if not len(dataset):
         raise InputError(f"{dataset.folder} has no finished shard yet; run the command that generates it")
     experiment, scene = dataset.experiment, dataset.scene

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from tqdm import tqdm
 
 from butfor.datasets.folder import new_folder, require_free
-from butfor.datasets.reader import Dataset, load
+from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.video import mp4_bytes
 from butfor.errors import InputError, RunError
 from butfor.evaluation.scores.matching import choose
@@ -18,7 +18,6 @@ from butfor.evaluation.scores.windows import SHORTEST, Label, Window
 from butfor.model.recipe import read_resolution
 
 CLIPS, KEY = "clips", "key.json"
-Folder = str | os.PathLike[str]
 
 
 class Clip(BaseModel):
@@ -54,8 +53,8 @@ class ClipKey(BaseModel):
 
 
 def export_reversals(
-    datasets: Folder | Dataset | Sequence[Folder | Dataset],
-    output: Folder,
+    datasets: DatasetSource | Sequence[DatasetSource],
+    output: str | os.PathLike[str],
     *,
     pairs: int = 100,
     frames: int = 24,
@@ -68,7 +67,7 @@ def export_reversals(
     There are up to `pairs` causal clips, a non-causal match for each, and up to as many time-symmetric clips.
     """
     given = [datasets] if isinstance(datasets, str | os.PathLike | Dataset) else datasets
-    sources = [each if isinstance(each, Dataset) else load(each) for each in given]
+    sources = [opened(each) for each in given]
     folder, size = Path(output).expanduser(), read_resolution(resolution)
     _check(sources, folder, pairs, frames, seed)
     choice = choose(sources, frames, pairs, seed)

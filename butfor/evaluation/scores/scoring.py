@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from butfor.datasets.reader import Dataset, load
+from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.splits import Split
-from butfor.errors import InputError, suggest
+from butfor.errors import InputError, listed, suggest
 from butfor.evaluation.scores.arrow import score_losses
 from butfor.evaluation.scores.counterfactual import score_counterfactuals
 from butfor.evaluation.scores.discovery import score_graph
@@ -26,7 +26,7 @@ ARRAY_FILES, TABLE_FILES = (".h5", ".hdf5", ".npz"), (".csv", ".tsv", ".txt")
 
 
 def score(
-    dataset: str | os.PathLike[str] | Dataset,
+    dataset: DatasetSource,
     predictions: str | os.PathLike[str] | Mapping[str, Any],
     *,
     task: str | None = None,
@@ -51,7 +51,7 @@ def score(
     limits = {"threshold": threshold, "min_pixels": min_pixels, "min_effect": min_effect, "max_lag": max_lag}
     if wrong := [name for name, value in limits.items() if not 0 <= value < math.inf]:
         raise InputError(f"{wrong[0]} must be 0 or more, not {limits[wrong[0]]}")
-    variables = [variables] if isinstance(variables, str) else variables
+    variables = None if variables is None else listed(variables)
     folder = dataset.folder if isinstance(dataset, Dataset) else Path(dataset).expanduser()
     with ExitStack() as stack:
         given = predictions if isinstance(predictions, Mapping) else _open(Path(predictions), decimal_comma, stack)
@@ -61,7 +61,7 @@ def score(
             if groups is not None:
                 raise InputError("every exported clip is scored; leave out the choice of groups")
             return score_losses(read_key(folder), given)
-        data = dataset if isinstance(dataset, Dataset) else load(folder)
+        data = opened(dataset)
         chosen = Groups(data, groups)
         if task == "discovery":
             if not isinstance(given, Table):

@@ -1,14 +1,13 @@
 """Simulates a dataset's groups again, in other ways, and stores what that says about each counterfactual."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
 
-from butfor.datasets.reader import Dataset, load
-from butfor.errors import InputError, suggest
+from butfor.datasets.reader import Dataset, DatasetSource, opened
+from butfor.errors import InputError, listed, suggest
 from butfor.evaluation.effects.measures import measures_of
 from butfor.evaluation.trust.agreement import Agreement
 from butfor.evaluation.trust.answerability import Answerability, unseen_causes
@@ -17,8 +16,8 @@ from butfor.evaluation.trust.likeness import Label, Scales
 from butfor.evaluation.trust.store import VERDICTS, Trust, is_written, write_labels
 from butfor.jobs.probe import require_reproduction
 from butfor.jobs.reproducing import runnable_experiment
-from butfor.jobs.request import Source
-from butfor.jobs.workers import Workers, allowed_cpus
+from butfor.jobs.request import SceneSource
+from butfor.jobs.workers import Workers, worker_count
 from butfor.model.experiment import Experiment
 from butfor.sim.engines import engine_type
 from butfor.sim.recording import Arrays
@@ -28,10 +27,10 @@ BATCH_BYTES = 2**25
 
 
 def label_trust(
-    dataset: Dataset | str | os.PathLike[str],
+    dataset: DatasetSource,
     labels: str | Sequence[str] = tuple(VERDICTS),
     *,
-    scene: Source | None = None,
+    scene: SceneSource | None = None,
     workers: int | None = None,
     progress: bool = True,
 ) -> Trust:
@@ -39,21 +38,20 @@ def label_trust(
 
     `scene` is needed only if the dataset's scene calls a Python function.
     """
-    dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
-    names = tuple(dict.fromkeys([labels] if isinstance(labels, str) else labels))
+    dataset = opened(dataset)
+    names = tuple(listed(labels))
     for name in names:
         if name not in VERDICTS:
             raise InputError(f"no trust label {name!r}; {suggest(name, VERDICTS)}")
     if not dataset.manifest.arms:
         raise InputError(f"{dataset.folder} has no arms, so it has no counterfactuals; generate it with --do ARM")
-    if workers is not None and workers < 1:
-        raise InputError(f"workers should be a whole number above zero, not {workers!r}")
+    count = worker_count(workers)
     experiment = replace(runnable_experiment(dataset.folder, dataset.manifest, scene), repeats=0, contacts=False)
     chosen = {name: _label(name, dataset, experiment) for name in names}
     with Workers(experiment, 1) as pool:
         pool.run(require_reproduction, dataset.manifest)
     for name, (label, scales) in chosen.items():
-        _write(dataset, name, label, scales, workers or allowed_cpus(), progress)
+        _write(dataset, name, label, scales, count, progress)
     return Trust(dataset, names)
 
 

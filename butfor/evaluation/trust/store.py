@@ -1,7 +1,6 @@
 """The files of trust labels: one for each label and shard, in a folder of their own. Shards are only ever read."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.datasets.folder import TRUST, replacing, reporting_faults
-from butfor.datasets.reader import Dataset, load
+from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.errors import InputError, RunError, suggest
 
 VERDICTS = {"chaos": "clear", "engine": "agrees", "answerability": "answerable"}
@@ -63,9 +62,9 @@ def _stamp(dataset: Dataset) -> str:
     return f"{dataset.manifest.fingerprint} {dataset.manifest.probe}"
 
 
-def load_trust(dataset: Dataset | str | os.PathLike[str]) -> "Trust":
+def load_trust(dataset: DatasetSource) -> "Trust":
     """The trust labels that `label_trust` has stored for a dataset."""
-    dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
+    dataset = opened(dataset)
     labels = [name for name in VERDICTS if any(label_path(dataset, name, shard).exists() for shard in dataset.shards)]
     if not labels:
         raise InputError(f"{dataset.folder} has no trust labels; run: butfor trust {dataset.folder}")

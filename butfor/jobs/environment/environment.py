@@ -9,11 +9,11 @@ import numpy as np
 from gymnasium.utils import EzPickle
 
 from butfor.datasets.looks import Arrays
-from butfor.errors import InputError, require_whole
+from butfor.errors import InputError, listed, require_whole
 from butfor.jobs.environment.actions import Actions, arm_from, one_arm
 from butfor.jobs.environment.episode import Episode
 from butfor.jobs.environment.observations import Observations, View, default_names
-from butfor.jobs.request import Source, make_request
+from butfor.jobs.request import SceneSource, make_request
 from butfor.model.arms import read_expression
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
@@ -38,7 +38,7 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
 
     def __init__(
         self,
-        scene: Source,
+        scene: SceneSource,
         *,
         actions: Mapping[str, tuple[Any, Any]] | None = None,
         observe: str | Sequence[str] | None = None,
@@ -65,8 +65,7 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
         if observe is None:
             whole = [target.name for target in self._actions.targets if target.component is None]
             observe = default_names(self.scene, hidden, whole)
-        names = [observe] if isinstance(observe, str) else observe
-        self._observations = Observations(self.scene, names, hidden, self._view)
+        self._observations = Observations(self.scene, listed(observe), hidden, self._view)
         self.action_space = self._actions.space
         self.observation_space = self._observations.space
         self._simulator = Simulator(self._blank)
