@@ -45,7 +45,8 @@ def broken_promises(experiment: Experiment, read: Read) -> Iterator[tuple[int, s
 
 def _rollouts(experiment: Experiment, read: Read) -> Iterator[Rollout]:
     def view(prefix: str, *index: int) -> Read:
-        return lambda name: read(f"{prefix}/{name}")[(slice(None), *index)]
+        key: tuple[Any, ...] = (slice(None), *index)
+        return lambda name: read(f"{prefix}/{name}")[key]
 
     future = experiment.resample == "future"
     for k, arm in enumerate(experiment.arms):
