@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from butfor.errors import InputError
-from butfor.evaluation.scores.bootstrap import Tally, estimate, mean_terms, unscored
+from butfor.evaluation.scores.bootstrap import Bootstrap, estimate, mean_terms, unscored
 from butfor.evaluation.scores.predictions import BATCH_GROUPS, some
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.evaluation.scores.reversals import Clip, ClipKey
@@ -32,7 +32,7 @@ def score_losses(key: ClipKey, given: Table | Mapping[str, float]) -> Scores:
     units: dict[int | str, list[Clip]] = {}
     for clip in key.clips:
         units.setdefault(clip.forward if clip.pair is None else clip.pair, []).append(clip)
-    rows, tally = [(each[0], each[-1]) for each in units.values()], Tally()
+    rows, bootstrap = [(each[0], each[-1]) for each in units.values()], Bootstrap()
     for start in range(0, len(rows), BATCH_GROUPS):
         part = rows[start : start + BATCH_GROUPS]
         gaps = np.array([[losses[clip.reversed] - losses[clip.forward] for clip in row] for row in part])
@@ -40,9 +40,9 @@ def score_losses(key: ClipKey, given: Table | Mapping[str, float]) -> Scores:
         subsets = {"rsi": labels != "symmetric", "rsi_causal": labels == "causal"}
         subsets |= {"rsi_non_causal": labels == "non-causal", "rsi_symmetric": (labels == "symmetric") & [True, False]}
         surprised = 0.5 + 0.5 * np.sign(gaps)
-        tally.add({(name, MODEL): mean_terms(surprised, chosen, by_arm=False) for name, chosen in subsets.items()})
-    scores = tally.means()
-    causal, other = (tally.sums[name, MODEL][:, :, 0] for name in ("rsi_causal", "rsi_non_causal"))
+        bootstrap.add({(name, MODEL): mean_terms(surprised, chosen, by_arm=False) for name, chosen in subsets.items()})
+    scores = bootstrap.means()
+    causal, other = (bootstrap.sums[name, MODEL][:, :, 0] for name in ("rsi_causal", "rsi_non_causal"))
     if pairs := causal[0, 1]:
         scores.insert(3, estimate("cci", (causal[:, 0] - other[:, 0]) / causal[:, 1], pairs, pairs))
     notes = unscored(("rsi", "cci", "rsi_symmetric"), scores)

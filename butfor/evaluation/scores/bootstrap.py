@@ -20,7 +20,7 @@ Key = tuple[str, str]
 """A metric, and the model or baseline that it is of."""
 
 
-class Tally:
+class Bootstrap:
     """`sums[key]` is [1 + REPLICATES, ...]: the plain sum over groups, and then the weighted ones."""
 
     def __init__(self) -> None:

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from butfor.errors import InputError
-from butfor.evaluation.scores.bootstrap import Key, Tally, mean_terms, unscored
+from butfor.evaluation.scores.bootstrap import Bootstrap, Key, mean_terms, unscored
 from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, noise_floor, outcomes_of
-from butfor.evaluation.scores.predictions import Batch, Groups, Predictions, some
+from butfor.evaluation.scores.predictions import Batch, Predictions, ScoredGroups, some
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.evaluation.scores.trajectories import COPY, FLOOR, POSITION, Trajectories
 from butfor.model.world import Floats
@@ -15,7 +15,7 @@ from butfor.model.world import Floats
 KIND = "counterfactual"
 
 
-def score_counterfactuals(groups: Groups, predictions: Predictions, threshold: float, min_pixels: int) -> Scores:
+def score_counterfactuals(groups: ScoredGroups, predictions: Predictions, threshold: float, min_pixels: int) -> Scores:
     manifest = groups.dataset.manifest
     arms, recipe = len(manifest.arms), manifest.recipe
     everything = outcomes_of(groups.dataset.experiment)
@@ -28,19 +28,19 @@ def score_counterfactuals(groups: Groups, predictions: Predictions, threshold: f
         notes.append(f"not predicted: {some(left)}")
     floor = recipe.resample == "future" and recipe.repeats > 0
     trajectories = Trajectories(predictions, threshold, min_pixels, floor)
-    tally, counts = Tally(), Counter[str]()
+    bootstrap, counts = Bootstrap(), Counter[str]()
     for batch in groups.batches(predictions.row_bytes(POSITION) * (4 + recipe.repeats) if moving else 1):
         terms = trajectories.terms(batch) if moving else {}
         for outcome in outcomes:
             terms |= _outcome_terms(outcome, predictions, batch, floor, counts)
-        tally.add(terms)
+        bootstrap.add(terms)
         invalid, idle = ~batch.truth(f"{KIND}/valid")[batch.arms], batch.truth("arms/start")[batch.arms] < 0
         counts["counterfactuals are invalid, and not scored"] += int(invalid.sum())
         counts["arms never fired, and are scored as copies of the factual"] += int(idle.sum())
     counts["bodies move by too few pixels, and count as neither affected nor unaffected"] = trajectories.unseen
-    scores = tally.means(manifest.arms)
+    scores = bootstrap.means(manifest.arms)
     notes += [f"{count:,} {what}" for what, count in counts.items() if count]
-    notes += unscored((metric for metric, _ in tally.sums), scores)
+    notes += unscored((metric for metric, _ in bootstrap.sums), scores)
     if not floor:
         notes.append("the noise floor needs repeats under --resample future")
     elif recipe.repeats < 10 and any(each.measure.logical for each in outcomes):

@@ -8,10 +8,10 @@ import numpy as np
 from butfor.datasets.exports.source import Source
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError
-from butfor.evaluation.scores.bootstrap import Tally, ratio_terms, unscored
+from butfor.evaluation.scores.bootstrap import Bootstrap, ratio_terms, unscored
 from butfor.evaluation.scores.edge_lists import EdgeList, Link, Links
 from butfor.evaluation.scores.equivalence import equivalence_class, is_acyclic
-from butfor.evaluation.scores.predictions import Batch, Groups
+from butfor.evaluation.scores.predictions import Batch, ScoredGroups
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.evaluation.scores.tables import Table
 from butfor.model.graph import graph_of
@@ -22,7 +22,9 @@ Acting = tuple[tuple[bool, ...], frozenset[tuple[str, str]]]
 """Which equation edges act, and which pairs of bodies touch."""
 
 
-def score_graph(groups: Groups, table: Table, variables: Sequence[str] | None, max_lag: int, contacts: bool) -> Scores:
+def score_graph(
+    groups: ScoredGroups, table: Table, variables: Sequence[str] | None, max_lag: int, contacts: bool
+) -> Scores:
     dataset, each_group, lagged = groups.dataset, "group_id" in table.columns, "lag" in table.columns
     graph = graph_of(dataset.scene)
     chosen = _exported(dataset, each_group or lagged) if variables is None else variables
@@ -40,17 +42,17 @@ def score_graph(groups: Groups, table: Table, variables: Sequence[str] | None, m
         edges = (edge for edge in found.edges if edge.lag <= max_lag or not lagged)
         return Links.of(((edge.source, edge.target, edge.lag * lagged) for edge in edges), found.confounded)
 
-    tally, notes, touching = Tally(), list(groups.notes), contacts and possible
+    bootstrap, notes, touching = Bootstrap(), list(groups.notes), contacts and possible
     if each_group:
         groups.require_all(predicted.ids)
         for batch in groups.batches():
             cases = zip(batch.ids.tolist(), _acting(batch, touching), strict=True)
-            _add(tally, [compare(predicted.links(group), truth(acting), lagged) for group, acting in cases])
+            _add(bootstrap, [compare(predicted.links(group), truth(acting), lagged) for group, acting in cases])
     else:
         union = _union(acting for batch in groups.batches() for acting in _acting(batch, touching))
-        _add(tally, [compare(predicted.links(), truth(union), lagged)])
-    scores = tally.means()
-    metrics = [metric for metric, _ in tally.sums if metric in ("precision", "recall", "f1")]
+        _add(bootstrap, [compare(predicted.links(), truth(union), lagged)])
+    scores = bootstrap.means()
+    metrics = [metric for metric, _ in bootstrap.sums if metric in ("precision", "recall", "f1")]
     notes += unscored(metrics, scores)
     compared = sum(each.count for each in scores if each.metric == "equivalence_shd")
     if compared < (graphs := len(groups.ids) if each_group else 1):
@@ -97,9 +99,9 @@ def _retrieval(prefix: str, guess: Set[Hashable], truth: Set[Hashable]) -> Fract
     return {prefix + name: (right, cases) for name, cases in fractions.items()}
 
 
-def _add(tally: Tally, graphs: list[Fractions]) -> None:
+def _add(bootstrap: Bootstrap, graphs: list[Fractions]) -> None:
     columns = {metric: np.array([each[metric] for each in graphs], float).T for metric in graphs[0]}
-    tally.add({(metric, MODEL): ratio_terms(*column) for metric, column in columns.items()})
+    bootstrap.add({(metric, MODEL): ratio_terms(*column) for metric, column in columns.items()})
 
 
 def _exported(dataset: Dataset, timed: bool) -> list[str]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from butfor.errors import InputError
-from butfor.evaluation.scores.bootstrap import Key, Tally, estimate, mean_terms, unscored
+from butfor.evaluation.scores.bootstrap import Bootstrap, Key, estimate, mean_terms, unscored
 from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, outcomes_of
-from butfor.evaluation.scores.predictions import Batch, Groups, Predictions, some
+from butfor.evaluation.scores.predictions import Batch, Predictions, ScoredGroups, some
 from butfor.evaluation.scores.results import MODEL, Score, Scores
 from butfor.model.experiment import Experiment
 from butfor.model.world import Flags, Floats
@@ -17,7 +17,7 @@ KIND = "interventional"
 IGNORE_ARM, IGNORE_SCENE, IDEAL = "ignore the arm", "ignore the scene", "ideal sampler"
 
 
-def score_interventions(groups: Groups, predictions: Predictions, min_effect: float, saw_hidden: bool) -> Scores:
+def score_interventions(groups: ScoredGroups, predictions: Predictions, min_effect: float, saw_hidden: bool) -> Scores:
     manifest, experiment = groups.dataset.manifest, groups.dataset.experiment
     arms, everything = len(manifest.arms), outcomes_of(experiment)
     outcomes = [each for each in everything if each.is_predicted(predictions, KIND, (arms,), (arms, None))]
@@ -41,16 +41,16 @@ def score_interventions(groups: Groups, predictions: Predictions, min_effect: fl
             "add --saw-hidden if the model was given them, or generate with --resample all"
         )
     scorer = _Scorer(predictions, experiment, min_effect, distribution=fair and experiment.repeats > 0)
-    tally, orders = Tally(), Tally()
+    bootstrap, orders = Bootstrap(), Bootstrap()
     widest = max(predictions.row_bytes(each.path(predictions, KIND)) for each in outcomes)
     for batch in groups.batches(8 * widest + 64 * arms * (arms + experiment.repeats)):
         terms: dict[Key, Floats] = {}
         for outcome in outcomes:
             terms |= scorer.terms(outcome, batch, controlled.get(outcome))
-        tally.add(terms)
+        bootstrap.add(terms)
         orders.add(scorer.orders)
-    scores = tally.means(manifest.arms) + _commonest_orders(orders)
-    notes += unscored((metric for metric, _ in tally.sums), scores)
+    scores = bootstrap.means(manifest.arms) + _commonest_orders(orders)
+    notes += unscored((metric for metric, _ in bootstrap.sums), scores)
     notes += [f"{count:,} {what}" for what, count in scorer.counts.items() if count]
     settings = {"groups": len(groups.ids), "min_effect": min_effect, "saw_hidden": saw_hidden}
     return Scores(KIND, settings | {"resample": experiment.resample}, tuple(scores), tuple(notes))
@@ -144,7 +144,7 @@ def _mean_gap(samples: Floats) -> Floats:
     return 2 * np.nansum(below * (1 - below) * np.diff(ordered, axis=-1), axis=-1)  # type: ignore[no-any-return]
 
 
-def _commonest_orders(orders: Tally) -> list[Score]:
+def _commonest_orders(orders: Bootstrap) -> list[Score]:
     """The score of giving each pair of arms, in every group, the order that it has most often."""
     return [
         estimate(metric, sums.max(axis=1).sum(axis=1) / sums.sum(axis=(1, 2)), sums[0].sum(), 0, by)

@@ -7,9 +7,9 @@ from scipy.optimize import linear_sum_assignment
 
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
-from butfor.evaluation.scores.bootstrap import Tally, estimate
+from butfor.evaluation.scores.bootstrap import Bootstrap, estimate
 from butfor.evaluation.scores.outcomes import mean_of_defined
-from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Groups, Predictions, some
+from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions, ScoredGroups, some
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.model.expressions import component_names
 from butfor.model.world import Floats
@@ -19,7 +19,7 @@ Column = tuple[str, tuple[int, ...]]
 """A stored array, and the place of one number in its last axes."""
 
 
-def score_latents(groups: Groups, predictions: Predictions, variables: Sequence[str] | None) -> Scores:
+def score_latents(groups: ScoredGroups, predictions: Predictions, variables: Sequence[str] | None) -> Scores:
     dataset = groups.dataset
     given = predictions.has(LATENTS, (None,), (dataset.manifest.frames, None))
     notes = groups.notes + predictions.unused()
@@ -28,7 +28,7 @@ def score_latents(groups: Groups, predictions: Predictions, variables: Sequence[
     shape = predictions.arrays[LATENTS].shape
     timed = len(shape) == 3
     factors = _factors(dataset, variables, timed)
-    tally, origins = Tally(), None
+    bootstrap, origins = Bootstrap(), None
     for batch in groups.batches(predictions.row_bytes(LATENTS) * 4 + dataset.experiment.rollout_bytes * timed):
         latents = predictions.read(LATENTS, batch).reshape(len(batch.ids), -1, shape[-1])
         wrong = np.asarray(~np.isfinite(latents).all(axis=2))
@@ -36,8 +36,8 @@ def score_latents(groups: Groups, predictions: Predictions, variables: Sequence[
         true = _read(batch, list(factors.values()), latents.shape[1])
         # Sums of squares about a typical value lose no digits to a large offset.
         origins = origins or [np.nan_to_num(mean_of_defined(np.vstack(list(each)), axis=0)) for each in (true, latents)]
-        tally.add({(LATENTS, MODEL): _moments(true - origins[0], latents - origins[1])})
-    count, x, xx, y, yy, xy = np.moveaxis(tally.sums[LATENTS, MODEL], 1, 0)
+        bootstrap.add({(LATENTS, MODEL): _moments(true - origins[0], latents - origins[1])})
+    count, x, xx, y, yy, xy = np.moveaxis(bootstrap.sums[LATENTS, MODEL], 1, 0)
     spreads = count * xx - x * x, count * yy - y * y
     varying = [spread > 1e-12 * count * squares for spread, squares in zip(spreads, (xx, yy), strict=True)]
     both = varying[0] & varying[1]

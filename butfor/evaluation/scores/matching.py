@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from butfor.datasets.reader import Dataset
-from butfor.evaluation.scores.predictions import Groups
+from butfor.evaluation.scores.predictions import ScoredGroups
 from butfor.evaluation.scores.windows import Label, Window, labelled_windows
 
 _WAITING = 32
@@ -58,7 +58,7 @@ def choose(datasets: Sequence[Dataset], length: int, wanted: int, seed: int) -> 
 
     def stream(dataset: Dataset) -> Iterator[list[Window]]:
         labels: set[Label] = set()
-        for batch in Groups(dataset).batches(16 * dataset.experiment.rollout_bytes):
+        for batch in ScoredGroups(dataset).batches(16 * dataset.experiment.rollout_bytes):
             for windows in labelled_windows(batch, length):
                 labels.update(each.label for each in windows)
                 yield windows

@@ -43,7 +43,7 @@ def some(items: Sequence[Any] | NDArray[Any]) -> str:
     return ", ".join(map(str, items[:5])) + (f" and {len(items) - 5:,} more" if len(items) > 5 else "")
 
 
-class Groups:
+class ScoredGroups:
     """The groups to score: those that were asked for, less any whose observational rollout is invalid."""
 
     def __init__(self, dataset: Dataset, chosen: Iterable[int] | Split | None = None) -> None:
@@ -124,7 +124,7 @@ class Batch:
 class Predictions:
     """Arrays named as a dataset's are, with a row for each of `group_id`."""
 
-    def __init__(self, arrays: Mapping[str, Any], groups: Groups) -> None:
+    def __init__(self, arrays: Mapping[str, Any], groups: ScoredGroups) -> None:
         self.arrays = {path: each if hasattr(each, "shape") else np.asarray(each) for path, each in arrays.items()}
         self.manifest, self._used = groups.dataset.manifest, {"group_id", "arms", "bodies"}
         self._stored = groups.dataset.paths

@@ -15,7 +15,7 @@ from butfor.evaluation.scores.counterfactual import score_counterfactuals
 from butfor.evaluation.scores.discovery import score_graph
 from butfor.evaluation.scores.interventional import score_interventions
 from butfor.evaluation.scores.latents import score_latents
-from butfor.evaluation.scores.predictions import Groups, Predictions, open_arrays
+from butfor.evaluation.scores.predictions import Predictions, ScoredGroups, open_arrays
 from butfor.evaluation.scores.results import Scores
 from butfor.evaluation.scores.reversals import KEY, read_key
 from butfor.evaluation.scores.table_arrays import latent_arrays, outcome_arrays
@@ -62,7 +62,7 @@ def score(
                 raise InputError("every exported clip is scored; leave out the choice of groups")
             return score_losses(read_key(folder), given)
         data = opened(dataset)
-        chosen = Groups(data, groups)
+        chosen = ScoredGroups(data, groups)
         if task == "discovery":
             if not isinstance(given, Table):
                 raise InputError("a graph is predicted as a CSV file with the columns 'source' and 'target'")
