@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import butfor as bf
 from butfor.cli import main
 from butfor.evaluation.scores.energy import energies
-from butfor.evaluation.scores.predictions import Groups
+from butfor.evaluation.scores.predictions import ScoredGroups
 from butfor.evaluation.scores.reversals import Clip, ClipKey, read_key
 from butfor.evaluation.scores.windows import labelled_windows
 
@@ -41,7 +41,9 @@ def tumbling(s: Any) -> None:
 
 
 def windows_of(dataset):
-    return [each for batch in Groups(dataset).batches() for group in labelled_windows(batch, LENGTH) for each in group]
+    return [
+        each for batch in ScoredGroups(dataset).batches() for group in labelled_windows(batch, LENGTH) for each in group
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +75,7 @@ def test_sliding_is_non_causal_a_pendulum_symmetric_and_what_is_out_of_sight_nei
 
 def test_energy_changes_by_the_work_done(make):
     dataset = make(tumbling, groups=2)
-    _, energy = energies(next(Groups(dataset).batches()))
+    _, energy = energies(next(ScoredGroups(dataset).batches()))
     power = (dataset["observational/angular_velocity"][:, :16] @ (0.1, 0.05, 0.02)).sum(axis=2)
     assert energy[:, 15] - energy[:, 0] == pytest.approx(np.trapezoid(power, dx=1 / 30), abs=0.005)
     assert np.ptp(energy[:, 15:], axis=1).max() < 0.005

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import butfor as bf
 from butfor.cli import main
 from butfor.datasets.splits import split
-from butfor.evaluation.scores.bootstrap import Tally, mean_terms
+from butfor.evaluation.scores.bootstrap import Bootstrap, mean_terms
 
 POSITION, REACH = "counterfactual/position", "counterfactual/variables/reach"
 ARMS = ('"ball.velocity=(0,0,0)@0.5"', "none@0.5")
@@ -132,7 +132,7 @@ def test_memory_does_not_grow_with_the_number_of_groups(make, tmp_path):
 def test_intervals_cover_the_mean_and_resample_whole_groups():
     # 400 datasets side by side, each of 200 groups whose three cases are copies of one another.
     values = np.random.default_rng(1).normal(size=(200, 400, 1)).repeat(3, axis=2)
-    whole, parts = Tally(), Tally()
+    whole, parts = Bootstrap(), Bootstrap()
     whole.add({("mean", "model"): (terms := mean_terms(values, np.ones(values.shape, bool)))})
     for part in np.split(terms, [7, 120]):
         parts.add({("mean", "model"): part})
