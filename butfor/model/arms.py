@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from butfor.errors import InputError
 from butfor.model.arm_text import Clause, Term, arm_text, expand_sweeps, parse_arm
-from butfor.model.expressions import Expression, as_expression, component_letters
+from butfor.model.expressions import Expression, as_expression, component_names
 from butfor.model.interventions import Intervention, Target, check_arm
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.names import Names
@@ -111,9 +111,9 @@ class _ArmReader:
             whole, component = whole.args[0], int(whole.value[0])
         if whole.op not in ("variable", "state"):
             raise InputError(f"{text_of(tree)!r} cannot be set; name a variable, a property or a body's state")
-        letters = component_letters(whole.width)
-        suffix = "" if component is None else f".{letters[component]}" if letters else f"[{component}]"
-        return Target(whole.name + suffix, whole.name, component, whole.width if component is None else 0)
+        if component is None:
+            return Target(whole.name, whole.name, None, whole.width)
+        return Target(component_names(whole.name, whole.width)[component], whole.name, component, 0)
 
     def _check_value(self, clause: Clause, target: Target, value: Program) -> None:
         width = value[-1].width

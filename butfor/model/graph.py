@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from butfor.model.operators import OPERATORS
-from butfor.model.programs import Node, Rate, program_text
+from butfor.model.program_text import program_text
+from butfor.model.programs import Node, Rate
 from butfor.model.properties import Role
 from butfor.model.scene import Scene, Variable
 
@@ -76,8 +77,7 @@ def edges_into(variable: Variable, node: Node, scene: Scene) -> list[Edge]:
     if node.op == "touching":
         return [Edge(body, variable.name) for body in node.name.split()]
     if node.op in ("variable", "state", "previous"):
-        source = scene.state[node.name].owner if node.name in scene.state else node.name
-        return [Edge(source, variable.name, lag=int(node.op == "previous"))]
+        return [Edge(scene.node(node.name), variable.name, lag=int(node.op == "previous"))]
     return []
 
 

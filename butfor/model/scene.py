@@ -130,7 +130,7 @@ class Scene:
         return {body.name: index for index, body in enumerate(self.bodies)}
 
     def node(self, name: str) -> str:
-        """Where a target stands in the graph: a piece of state belongs to its body or joint."""
+        """Where a name stands in the graph: a piece of state belongs to its body or joint."""
         return self.state[name].owner if name in self.state else name
 
     @cached_property
