@@ -29,7 +29,7 @@ def decode(piece: bytes, shape: tuple[int, ...], dtype: np.dtype[Any], shuffled:
     return (_unshuffle(raw, dtype.itemsize) if shuffled and dtype.itemsize > 1 else raw).view(dtype).reshape(shape)
 
 
-def read_part(shard: Shard, path: str, leading: Sequence[range]) -> NDArray[Any]:
+def read_ranges(shard: Shard, path: str, leading: Sequence[range]) -> NDArray[Any]:
     """The elements that ascending ranges pick from an array's first axes."""
     stored = shard.dataset(path)
     wanted = [*leading, *map(range, stored.shape[len(leading) :])]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from butfor.datasets.clips import DRAWN_BYTES, Clips, Film
+from butfor.datasets.films import DRAWN_BYTES, Clips, Film
 from butfor.datasets.looks import Arrays, Looks
 from butfor.datasets.writer import Batch
 from butfor.jobs.workers import Workers

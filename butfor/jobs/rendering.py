@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from butfor.datasets.clips import Film
 from butfor.datasets.deleting import tidy
+from butfor.datasets.films import Film
 from butfor.datasets.manifest import Manifest, read_manifest, write_manifest
 from butfor.datasets.pixel_paths import is_pixel_path
 from butfor.datasets.reader import load

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from butfor.datasets.clips import Film
+from butfor.datasets.films import Film
 from butfor.datasets.looks import Arrays
 from butfor.datasets.manifest import Manifest
 from butfor.datasets.writer import Batch, pack, write_shard

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.decoding import read_part
+from butfor.datasets.decoding import read_ranges
 from butfor.datasets.reader import Dataset
 from butfor.model.world import Indices
 
@@ -65,7 +65,7 @@ class Column:
             limits = zip(key[1:], self._slab, (shard.groups, *self._inner), strict=True)
             wanted = [range(slab * step, min((slab + 1) * step, length)) for slab, step, length in limits]
             # Only a slab that has been read in full may take another's place.
-            slab = read_part(shard, self._path, wanted)
+            slab = read_ranges(shard, self._path, wanted)
             slot = self._slots.popitem(last=False)[1] if len(self._slots) == len(store) else len(self._slots)
             store[slot][tuple(slice(len(each)) for each in wanted)] = slab
             self._slots[key] = slot

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.decoding import by_chunk, read_part
+from butfor.datasets.decoding import by_chunk, read_ranges
 from butfor.datasets.pixel_paths import pixel_path
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
@@ -73,7 +73,7 @@ def _read_frames(dataset: Dataset, path: str, length: int, start: int, group: in
     place, row = divmod(group, dataset.manifest.shard_size)
     rollout = [range(each, each + 1) for each in (row, *inner)]
     frames = range(start, min(start + length, dataset.manifest.frames))
-    return read_part(dataset.shard(place), path, [*rollout, frames]).squeeze(tuple(range(len(rollout))))
+    return read_ranges(dataset.shard(place), path, [*rollout, frames]).squeeze(tuple(range(len(rollout))))
 
 
 def _spans(dataset: Dataset, index: Sequence[Indices], frames: Indices | None) -> Iterator[tuple[list[int], range]]:
