@@ -1,7 +1,8 @@
-"""Simulates groups in memory, for tests that need no files."""
+"""Simulates groups: in memory, for tests that need no files, or into a folder."""
 
 import numpy as np
 
+from butfor import generate, load
 from butfor.model.arms import read_arms
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
@@ -30,3 +31,9 @@ def run(scene, *arms, groups=2, share=True, repeats=0, **settings):
         simulator.close()
     found.experiment = experiment
     return found
+
+
+def made(scene, folder, **settings):
+    """A dataset on disk, written quietly by this process."""
+    generate(scene, folder, workers=1, progress=False, **settings)
+    return load(folder)

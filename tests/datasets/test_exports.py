@@ -17,6 +17,7 @@ from butfor.cli import main
 from butfor.datasets.exports import mp4, source, table
 from butfor.datasets.exports.exporting import FORMATS
 from butfor.jobs.generation import InvalidRollouts
+from tests.running import made
 
 GROUPS, FRAMES, FPS = 6, 6, 10
 ARMS = (
@@ -42,11 +43,6 @@ def shed(s):
     s.hand = bf.Force(s.crate, (s.effort, 0, 0), stop=0.3)
     s.drag = bf.Force(s.crate, -0.2 * s.crate.velocity)
     s.distance = bf.final(s.crate.position.x)
-
-
-def made(scene, folder, **settings):
-    bf.generate(scene, folder, workers=1, progress=False, **settings)
-    return bf.load(folder)
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import butfor as b
 from butfor.commands.chains import chains as command
 from butfor.evaluation.chains import trace
 from tests.contract.test_generated import EXTRAS, SHAPES, arms, build
-from tests.running import run
+from tests.running import made, run
 
 ARMS = ("speed=1.5", "middle.present=False", "floor.friction=0.3", "far.velocity.y=1@0.5", "speed=factual(speed)")
 
@@ -33,8 +33,7 @@ def relay(s):
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("relay")
-    b.generate(relay, folder, groups=2, do=ARMS, workers=1, progress=False)
-    return b.load(folder)
+    return made(relay, folder, groups=2, do=ARMS)
 
 
 def nodes(chain):

@@ -14,6 +14,7 @@ import butfor as b
 from butfor.commands.effects import effects as command
 from butfor.evaluation.effects import measures
 from butfor.evaluation.effects.means import Flips, Mean, Share, holm
+from tests.running import made
 
 DATASETS, SIZE = 500, 80
 
@@ -28,8 +29,7 @@ def linear(s, conceal: bool = False):
 
 
 def make(tmp_path, scene, *arms, groups=2000, **settings):
-    b.generate(scene, tmp_path / "data", groups=groups, do=arms, workers=1, progress=False, **settings)
-    return b.load(tmp_path / "data")
+    return made(scene, tmp_path / "data", groups=groups, do=arms, **settings)
 
 
 def covers(estimate, truth):

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 import butfor as b
 from butfor.commands.trust import trust as command
 from butfor.evaluation.trust.chaos import NUDGE
+from tests.running import made
 
 
 def make(folder, scene, *arms, groups=6, **settings):
-    b.generate(scene, folder, groups=groups, do=arms, workers=1, progress=False, **settings)
-    return b.load(folder)
+    return made(scene, folder, groups=groups, do=arms, **settings)
 
 
 def label(dataset, *labels, **settings):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import butfor as bf
+from tests.running import made
 
 
 @bf.scene(duration=1.0, fps=10, substeps=2)
@@ -26,8 +27,7 @@ def glide(s: Any, gusts: float = 0.0) -> None:
 def make(tmp_path_factory):
     def make(scene=glide, **settings):
         folder = tmp_path_factory.mktemp("data")
-        bf.generate(scene, folder, workers=1, progress=False, **settings)
-        return bf.load(folder)
+        return made(scene, folder, **settings)
 
     return make
 
