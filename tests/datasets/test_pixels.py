@@ -103,7 +103,7 @@ def test_flow_is_the_step_to_the_next_frame_and_the_last_has_none(dataset):
 
 
 def test_pixels_do_not_depend_on_shards_workers_or_the_memory_allowed(dataset, tmp_path, monkeypatch, drawn):
-    for module in (clips, drawing):
+    for module in (films, drawing):
         monkeypatch.setattr(module, "DRAWN_BYTES", 30 * 44 * 35 * 14)
     assert contents(generate(tmp_path, repeats=2, shard_size=2, workers=2, **PIXELS)) == contents(dataset)
     assert max(drawn) <= 30
@@ -118,8 +118,8 @@ def test_pixels_do_not_depend_on_the_other_arms(dataset, tmp_path):
 
 
 def test_frames_that_twins_share_are_drawn_and_compressed_once(tmp_path, monkeypatch, drawn):
-    compressed, encode = [], clips.encode
-    monkeypatch.setattr(clips, "encode", lambda block, **how: compressed.append(1) or encode(block, **how))
+    compressed, encode = [], films.encode
+    monkeypatch.setattr(films, "encode", lambda block, **how: compressed.append(1) or encode(block, **how))
     arms = ["ball.color=(0,0,1)@0.5", "none@0.1"]
     generate(tmp_path, groups=1, do=arms, repeats=0, render="rgb", resolution=16)
     cameras, changed = 2, FRAMES - 15
