@@ -6,11 +6,13 @@ import subprocess
 import sys
 
 import h5py
+import numba
 import pytest
 from click.testing import CliRunner
 
 from butfor import load, scene_names
 from butfor.cli import main
+from butfor.commands.options import show_dataset
 
 SCENE = """
 from butfor import *
@@ -64,6 +66,11 @@ def folder(tmp_path, monkeypatch):
         (["push", "--where", "distance=1"], "compare with =="),
         (["push", "--where", "distance>0,5"], "decimals with a point"),
         (["push", "--do", "effort=2^3"], "write ** for a power"),
+        (["push", "-n", "1000000001"], "groups should be less than or equal to 1000000000"),
+        (["push", "-n", "100001", "--shard-size", "1"], "too many shards"),
+        (["push", "--repeats", "1001"], "repeats should be less than or equal to 1000"),
+        (["push", "--repeats", "1000", "--set", "duration=999"], "too many bytes in one group"),
+        (["push", "--render", "rgb", "--resolution", "2049"], "give 1 to 2,048 pixels"),
         (["push", "-n", "0"], "groups should be greater than or equal to 1"),
         (["push", "--seed", "-1"], "seed should be greater than or equal to 0"),
         (["push", "--set", "duration=1e9"], "too many frames"),
@@ -136,10 +143,29 @@ def test_a_random_graphs_equations_have_no_zero_terms():
     assert not re.search(r"^x\d = (.* )?-?0( |$)", butfor("graph", "random_graph").stdout, re.MULTILINE)
 
 
-def test_the_shell_completes_commands_and_flags():
-    for words, completion in [("butfor gen", "generate"), ("butfor generate push --wh", "--where")]:
-        asked = {"_BUTFOR_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
-        assert CliRunner().invoke(main, prog_name="butfor", env=asked).stdout == f"plain,{completion}\n"
+@pytest.mark.parametrize(
+    ("words", "completion"),
+    [
+        ("butfor gen", "plain,generate"),
+        ("butfor generate push --wh", "plain,--where"),
+        ("butfor generate bill", "plain,billiards"),
+        ("butfor graph mi", "file,mi"),
+    ],
+)
+def test_the_shell_completes_commands_flags_scenes_and_files(words, completion):
+    asked = {"_BUTFOR_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+    assert CliRunner().invoke(main, prog_name="butfor", env=asked).stdout == f"{completion}\n"
+
+
+def test_a_file_in_place_of_a_dataset_is_told_apart():
+    assert "name the folder that holds manifest.json, not a file" in butfor("info", "mine.py").stderr
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_terminal_is_told_once_why_a_first_run_waits(capsys, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    show_dataset(numba.njit(lambda: 1), as_json=False)
+    assert capsys.readouterr().err.count("Compiling") == terminal
 
 
 def test_scenes_lists_and_describes_the_library():

@@ -6,7 +6,7 @@ from butfor.commands import options
 
 
 @click.command()
-@click.argument("source", metavar="SCENE|DIR")
+@options.scene("source", metavar="SCENE|DIR")
 @options.scene_options
 @click.option("--format", "form", type=click.Choice(["text", "mermaid", "dot", "json"]), default="text")
 @click.option("--all", "everything", is_flag=True, help="Include constant properties, which can be targets too.")

@@ -1,13 +1,16 @@
 """Options that several commands share, and the printing that `--json` switches."""
 
 import json
+import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -34,6 +37,13 @@ def _joined(_context: click.Context, _option: click.Parameter, texts: tuple[str,
     return ",".join(texts) if texts else None
 
 
+def _scenes_or_files(_context: click.Context, _argument: click.Parameter, typed: str) -> list[CompletionItem]:
+    from butfor.scenes import scene_names
+
+    names = [CompletionItem(name) for name in scene_names() if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
 def stack(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -43,6 +53,7 @@ def stack(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
+scene = partial(click.argument, shell_complete=_scenes_or_files)
 dataset = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 workers = click.option("--workers", type=int, help="CPUs to use.  [default: all that are allowed]")
@@ -59,7 +70,7 @@ resolution = click.option("--resolution", metavar="PIXELS", help="As in 128, or 
 
 # No option has a default here, so that a recipe file's value stands unless a flag is given.
 recipe = stack(
-    click.argument("scene"),
+    scene("scene"),
     click.option("-o", "--output", metavar="DIR", type=click.Path(path_type=Path), help="The dataset's folder."),
     click.option("-n", "--groups", type=int, help="How many groups.  [default: 100]"),
     click.option("--seed", type=int, help="[default: 0]"),
@@ -87,13 +98,32 @@ def show(result: Any, as_json: bool) -> None:
     click.echo(json.dumps(result.as_json(), indent=1) if as_json else result)
 
 
+def _explaining_compilation() -> AbstractContextManager[object]:
+    """A first run would otherwise leave the terminal silent for a long time."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        due = sys.stderr.isatty()
+
+        def on_start(self, _: object) -> None:
+            if self.due:
+                self.due = False
+                click.echo("Compiling the inner loops. This is done once, and kept on disk.", err=True)
+
+        on_end = on_start
+
+    listening: AbstractContextManager[object] = event.install_listener("numba:run_pass", Notice())
+    return listening
+
+
 def show_dataset(write: Callable[[], Any], as_json: bool) -> None:
     """Run a job that writes a dataset. Its summary is shown even if too many rollouts are invalid."""
     from butfor.jobs.generation import InvalidRollouts
 
     began = time.perf_counter()
     try:
-        show(write(), as_json)
+        with _explaining_compilation():
+            show(write(), as_json)
     except InvalidRollouts as error:
         show(error.summary, as_json)
         raise

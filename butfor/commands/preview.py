@@ -7,7 +7,7 @@ from butfor.commands import options
 
 
 @click.command()
-@click.argument("source", metavar="SCENE|DIR")
+@options.scene("source", metavar="SCENE|DIR")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="A .gif or .mp4 file.  [default: SCENE.gif]")
 @click.option("--group", default=0, show_default=True, help="The group to show.")
 @click.option("--arm", type=int, help="The arm to show, from 0.  [default: the first that moves something]")

@@ -7,7 +7,7 @@ from butfor.commands import options
 
 
 @click.command()
-@click.argument("scene", required=False)
+@options.scene("scene", required=False)
 @options.as_json
 def scenes(scene: str | None, as_json: bool) -> None:
     """List the built-in scenes, or show one's story, options, outcomes and default arms.

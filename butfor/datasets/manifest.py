@@ -196,6 +196,8 @@ def read_manifest(folder: Path) -> Manifest:
         if data.pop("checksum") != _digest(data):
             raise _damaged(path)
         manifest = Manifest.model_validate(data)
+    except NotADirectoryError:
+        raise InputError(f"{folder} is not a dataset; name the folder that holds {MANIFEST}, not a file") from None
     except OSError as error:
         raise InputError(f"{folder} is not a dataset: {MANIFEST}: {error.strerror}") from None
     except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError, RecursionError):
