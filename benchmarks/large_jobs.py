@@ -23,12 +23,12 @@ MILLION = (
     "push -n 1000000 --shard-size 1000 --do effort=12 --repeats 0 --set duration=0.1 --set fps=10 --set substeps=2"
 )
 ESTIMATED = (
-    "push -n 10000",
-    "push -n 3000 --where load>1.8",
+    "push -n 5000",
+    "push -n 1500 --where load>1.8",
     "push -n 100 --render rgb --resolution 64",
-    "billiards -n 2000 --shard-size 100",
-    "tower -n 2000",
-    "push -n 1000 --engine pybullet",
+    "billiards -n 1000 --shard-size 100",
+    "tower -n 600",
+    "push -n 500 --engine pybullet",
 )
 
 
@@ -64,10 +64,10 @@ def million() -> None:
 def estimates() -> None:
     print("| generate | estimated / actual time | memory | bytes |\n|---|---|---|---|")
     for arguments in ESTIMATED:
+        command = [BUTFOR, "generate", *arguments.split(), "--dry-run", "--json"]
         # The first dry run fills the cache of compiled code.
-        for _ in range(2):
-            output = subprocess.check_output([BUTFOR, "generate", *arguments.split(), "--dry-run", "--json"])
-        guess = json.loads(output)
+        subprocess.check_output([*command, "-n", "2"])
+        guess = json.loads(subprocess.check_output(command))
         with tempfile.TemporaryDirectory() as scratch:
             began = time.perf_counter()
             memory = max(watched(arguments, Path(scratch)))

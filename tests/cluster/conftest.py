@@ -5,6 +5,12 @@ from tests.cluster.running import GATED
 from tests.jobs.datasets import QUIET, arrays, generate
 
 
+@pytest.fixture(autouse=True)
+def _nobody_is_left_at_the_gate(tmp_path):
+    yield
+    (tmp_path / "closed").unlink(missing_ok=True)
+
+
 @pytest.fixture(scope="session")
 def expected(tmp_path_factory):
     """`PUSH`, from one uninterrupted worker."""

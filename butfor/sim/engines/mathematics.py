@@ -17,7 +17,7 @@ SAMPLES = 2**14
 def sampled_mathematics(engine: str) -> bytes:
     numbers = (np.arange(1, SAMPLES) / (SAMPLES + 1)).tolist()
     if engine == "mujoco":
-        # It needs a sine and a cosine for each turn, and its own routine shows which ones it gets.
+        # Stepping needs only a sine and a cosine for each turn.
         turn = import_module("mujoco").mju_axisAngle2Quat
         results, axis = np.empty((len(numbers), 4)), np.array([1.0, 0.0, 0.0])
         for result, number in zip(results, numbers, strict=True):
