@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import butfor as bf
+from butfor.datasets import films
 from butfor.jobs import drawing
 from butfor.jobs.request import make_request
 from butfor.jobs.shard import default_shard_size

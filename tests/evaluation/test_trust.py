@@ -144,7 +144,7 @@ def test_a_scene_that_calls_python_must_be_named_again(tmp_path):
         s.ball = b.Body(b.Sphere(0.1), velocity=(b.call(halve, s.x), 0, 0))
 
     dataset = make(tmp_path, calling, "x+=1", groups=2)
-    with pytest.raises(b.InputError, match="name the scene's file again"):
+    with pytest.raises(b.InputError, match="name it with --scene"):
         label(dataset, "chaos")
     assert label(dataset, "chaos", scene=calling)["chaos/effect"] == pytest.approx(0.1)
 

@@ -156,3 +156,11 @@ def test_an_export_without_matches_is_refused_before_anything_is_written(make, t
     with pytest.raises(bf.InputError, match="0 groups have a causal one, and 2 a non-causal one"):
         bf.export_reversals(make(story, groups=2), tmp_path / "arrow")
     assert not (tmp_path / "arrow").exists()
+
+
+def test_an_interrupted_export_leaves_no_clips_without_their_key(pushed, tmp_path, monkeypatch):
+    clips = [b"one", b"two"]
+    monkeypatch.setattr("butfor.evaluation.scores.reversals.mp4_bytes", lambda *_, **__: clips.pop())
+    with pytest.raises(IndexError):
+        bf.export_reversals(pushed, tmp_path / "arrow", pairs=2, frames=LENGTH, resolution=8, progress=False)
+    assert not list(tmp_path.iterdir())
