@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import click
@@ -23,4 +22,4 @@ def effects(folder: Path, outcomes: tuple[str, ...], reveal: tuple[str, ...], as
     from butfor.evaluation.effects import estimation
 
     result = estimation.effects(folder, outcomes=outcomes, reveal=reveal)
-    click.echo(json.dumps(result.as_json(), indent=1) if as_json else result)
+    options.show(result, as_json)

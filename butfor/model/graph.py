@@ -1,7 +1,7 @@
 """The causal graph that a scene's equations and bodies imply."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,9 +51,9 @@ class Graph:
     def parents(self, name: str) -> list[str]:
         return list(dict.fromkeys(edge.source for edge in self.edges if edge.target == name))
 
-    def without_constant_properties(self) -> "Graph":
-        """The graph as people draw it. A constant property can still be a target."""
-        kept = {node.name: node for node in self.nodes if not node.constant}
+    def without_constant_properties(self, targets: Collection[str] = ()) -> "Graph":
+        """The graph as people draw it. A constant property stays only if it is among the `targets`."""
+        kept = {node.name: node for node in self.nodes if not node.constant or node.name in targets}
         edges = (edge for edge in self.edges if edge.source in kept and edge.target in kept)
         return Graph(
             tuple(kept.values()), tuple(edge for edge in edges if edge.source != edge.target or edge.kind == "equation")

@@ -11,13 +11,8 @@ _FILLS = {"body": "#dbe7f6", "joint": "#dbe7f6", "force": "#fdeccd", "outcome": 
 
 def diagram(graph: Graph, targets: set[str]) -> bytes | None:
     """An SVG without contact edges, which would join all bodies. A constant property shows only if it is a target."""
-    shown = {node.name: node for node in graph.nodes if not node.constant or node.name in targets}
-    edges = [
-        edge
-        for edge in graph.edges
-        if edge.source in shown and edge.target in shown and edge.kind != "contact"
-        if edge.kind == "equation" or edge.source != edge.target
-    ]
+    shown = graph.without_constant_properties(targets)
+    edges = [edge for edge in shown.edges if edge.kind != "contact"]
     if len(edges) > MOST_EDGES:
         return None
     picture = import_extra("pygraphviz", "report").AGraph(strict=False, directed=True)
@@ -25,7 +20,7 @@ def diagram(graph: Graph, targets: set[str]) -> bytes | None:
     picture.node_attr.update(shape="box", fontname="Helvetica", fontsize=11, height=0.28, width=0.4, margin="0.1,0.03")
     picture.edge_attr.update(color="#69707c", arrowsize=0.6, fontname="Helvetica", fontsize=9, fontcolor="#69707c")
     joined = targets | {name for edge in edges for name in (edge.source, edge.target)}
-    for node in shown.values():
+    for node in shown.nodes:
         if node.name in joined or node.kind != "body":
             picture.add_node(
                 node.name,

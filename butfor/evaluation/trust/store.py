@@ -105,6 +105,8 @@ class Trust:
             for k, arm in enumerate(self.dataset.manifest.arms)
         }
 
+    as_json = shares
+
     def __str__(self) -> str:
         lines = ["".join(f"{VERDICTS[label]:>11}" for label in self.labels) + "  arm"]
         for arm, shares in self.shares().items():
