@@ -56,11 +56,17 @@ def travel(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     return np.nanmean(distances, axis=0), np.nanvar(distances, axis=0) / len(distances)
 
 
+def groups_for(contender: str, scene: str, seconds: float, folder: Path) -> int:
+    """A few more than fill that time, judged from a short run."""
+    idle, groups = seconds_for(contender, scene, 2, folder), 48
+    while (busy := seconds_for(contender, scene, groups, folder) - idle) < 1.5:
+        groups *= 4
+    return int(1.15 * groups * seconds / busy)
+
+
 def compare(scene: str, contenders: list[str], seconds: float, rounds: int, folder: Path) -> dict[str, float]:
-    groups, rates, outcomes = {}, {name: [] for name in contenders}, {}
-    for name in contenders:
-        few, some = (seconds_for(name, scene, count, folder) for count in (2, 128 if "PyBullet" not in name else 32))
-        groups[name] = int((128 if "PyBullet" not in name else 32) * seconds / max(some - few, 0.1))
+    groups = {name: groups_for(name, scene, seconds, folder) for name in contenders}
+    rates, outcomes = {name: [] for name in contenders}, {}
     for _ in range(rounds):
         for name in contenders:
             taken = seconds_for(name, scene, groups[name], folder)

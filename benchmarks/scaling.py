@@ -3,11 +3,13 @@
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import butfor
 from benchmarks.baselines.tasks import TASKS
 from benchmarks.timing import BUTFOR, Cost, measure
-from butfor import scene_names
+from butfor.sim.engines import engine_type
 
 OTHERS = Path(__file__).with_name("other_scenes.py")
 
@@ -43,10 +45,30 @@ def growth() -> None:
         print(f"| {name} | {times} | {ratio:.1f} | {memory} |", flush=True)
 
 
+def share() -> None:
+    """The share of a warm run's CPU time, on one thread, that is spent in the engine's `advance`."""
+    engine, inside = engine_type("mujoco"), [0.0]
+    advance = engine.advance
+
+    def timed(*arguments: object) -> None:
+        began = time.thread_time()
+        advance(*arguments)
+        inside[0] += time.thread_time() - began
+
+    engine.advance = timed
+    for scene, task in TASKS.items():
+        for groups in (2, 256):
+            inside[0], began = 0.0, time.process_time()
+            with tempfile.TemporaryDirectory() as folder:
+                settings = {"do": task.arms(at_zero=False), "contacts": False, "workers": 1, "progress": False}
+                butfor.generate(scene, folder, groups=groups, **settings)
+        print(f"{scene}: {inside[0] / (time.process_time() - began):.0%} in the engine", flush=True)
+
+
 def scenes() -> None:
     """With default arms and contacts. The rate is that of the groups which a large run adds to a small one."""
     print("| scene | MuJoCo: 8 groups, s | groups/s | PyBullet: 8 groups, s | groups/s |\n|---|---|---|---|---|")
-    for scene in (*scene_names(), *(f"{OTHERS}:{name}" for name in ("ramp", "chain", "orbits"))):
+    for scene in (*butfor.scene_names(), *(f"{OTHERS}:{name}" for name in ("ramp", "chain", "orbits"))):
         cells = []
         for engine, many in (("mujoco", 264), ("pybullet", 40)):
             small, large = (generate(scene, groups, f"--engine={engine}").seconds for groups in (8, many))
@@ -55,5 +77,5 @@ def scenes() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("start", "growth", "scenes"):
-        {"start": start, "growth": growth, "scenes": scenes}[part]()
+    for part in sys.argv[1:] or ("start", "growth", "share", "scenes"):
+        {"start": start, "growth": growth, "share": share, "scenes": scenes}[part]()
