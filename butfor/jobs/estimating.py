@@ -62,10 +62,10 @@ def estimate(scene: SceneSource, **settings: Any) -> Estimate:
         batch = batch_size(request.experiment, manifest.groups, workers.count)
         drawn = SAMPLE_PIXEL_BYTES // max(pixel_bytes(request.experiment, manifest.recipe), 1)
         groups = min(manifest.groups, 2 * workers.count * batch, max(drawn, 2))
-        manifest, groups, searching = _filtered(manifest, workers, groups)
         # A shard of one group shows what every shard costs, whatever it holds.
         least = _written(folder, _in_shards_of(manifest, 1), [0], workers)
-        startup = time.perf_counter() - began - searching * groups
+        startup = time.perf_counter() - began
+        manifest, groups, searching = _filtered(manifest, workers, groups)
 
         trial = _in_shards_of(manifest, min(groups, manifest.shard_size))
         known = len(manifest.selection.ids) if manifest.selection else manifest.groups

@@ -1,5 +1,6 @@
 """The threads or processes of one machine, each with a simulator of its own."""
 
+import math
 import os
 import signal
 import threading
@@ -130,6 +131,8 @@ def _signals_blocked() -> Iterator[None]:
 
 
 def _prepare_process(experiment: Experiment, parent: int) -> None:
+    # loky restarts a worker that has grown by 300 MB, which PyBullet's worlds do without leaking.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     _own.simulator = Simulator(experiment)
 
