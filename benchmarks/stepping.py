@@ -22,13 +22,13 @@ def crate(seed: int) -> Setup:
     return Setup([floor(friction=0.3), box((0.2, 0.2, 0.1), (0, 0, 0.05), velocity=(speed, 0, 0), friction=0.3)])
 
 
-def billiards(seed: int) -> Setup:
+def billiards(seed: int, speed: float = 3) -> Setup:
     angle = np.random.default_rng(seed).uniform(-0.08, 0.08)
     rails = [box((0.05, 0.7, 0.1), (x, 0, 0.05), fixed=True, restitution=0.8) for x in (-0.6, 0.6)]
     rails += [box((1.25, 0.05, 0.1), (0, y, 0.05), fixed=True, restitution=0.8) for y in (-0.35, 0.35)]
     spots = [(-0.4, 0), (0.2, 0), (0.25, 0.03), (0.25, -0.03), (0.3, 0.06), (0.3, 0)]
     balls = [ball(0.028, (x, y, 0.028), mass=0.17, friction=0.2, restitution=0.95) for x, y in spots]
-    return Setup([floor(), *rails, *balls]).with_body(5, velocity=(3 * math.cos(angle), 3 * math.sin(angle), 0))
+    return Setup([floor(), *rails, *balls]).with_body(5, velocity=(speed * math.cos(angle), speed * math.sin(angle), 0))
 
 
 def tower(seed: int) -> Setup:

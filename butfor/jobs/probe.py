@@ -36,8 +36,7 @@ def probe(simulator: Simulator) -> str:
     scene, digest = simulator.experiment.scene, hashlib.sha256(sampled_mathematics(simulator.experiment.engine))
     noise = scene_noise(scene, simulator.experiment.seed, np.arange(PROBE_GROUPS))
     rollouts = simulator.begin(Episodes(PROBE_GROUPS, noise), [OBSERVATIONAL], ())
-    with np.errstate(all="ignore"):
-        play(rollouts, simulator.tick, frames=min(scene.frames, PROBE_FRAMES))
+    play(rollouts, simulator.tick, frames=min(scene.frames, PROBE_FRAMES))
     values = [rollouts.equations.values[each.name] for each in scene.equations if each.name not in scene.outcomes]
     for array in (*(state[rollouts.worlds.failure == 0] for state in rollouts.worlds.snapshot()), *values):
         array = np.broadcast_to(array, (*array.shape[:-1], PROBE_GROUPS)) if array.shape[-1] == 1 else array

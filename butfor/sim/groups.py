@@ -35,8 +35,8 @@ def simulate_groups(simulator: Simulator, groups: Indices, draws: dict[str, Floa
     variants = 1 + arms + arms * repeats * (experiment.resample == "future")
     with np.errstate(all="ignore"):
         parts = slices(len(groups), max(1, simulator.engine_type.capacity // variants))
-        given = ({name: table[..., part] for name, table in (draws or {}).items()} for part in parts)
-        return _join([_simulate(simulator, groups[part], next(given)) for part in parts], axis=0)
+        given = [{name: table[..., part] for name, table in (draws or {}).items()} for part in parts]
+        return _join([_simulate(simulator, groups[part], own) for part, own in zip(parts, given, strict=True)], axis=0)
 
 
 def _simulate(simulator: Simulator, groups: Indices, given: dict[str, Floats]) -> Arrays:
@@ -92,14 +92,14 @@ def _run(simulator: Simulator, groups: Indices, noise: dict[str, Floats], fresh:
         for setting in rollouts.schedule.settings:
             first = setting.rows[0] % len(variants)
             if variants[first][1] < 0:
-                values[id(setting.timing)] = setting.first_value[..., setting.rows % len(variants) == first]
+                values[setting.timing] = setting.first_value[..., setting.rows % len(variants) == first]
         if not skip:
             labels["observational/active_edges"] = active_edges(rollouts.equations, experiment.edges, rollouts.observed)
         table = recording.contacts.events if recording.contacts else np.empty((0, 5))
         group, place = np.divmod(table[:, contacts.ROW], len(variants))
         table[:, contacts.ROW] = group * (1 + len(others)) + place + part.start
         events.append(table[place >= skip])
-    labels |= arm_labels(experiment, count, [[(each, values.get(id(each))) for each in arm] for arm in timings])
+    labels |= arm_labels(experiment, count, [[(each, values.get(each)) for each in arm] for arm in timings])
     return _Run(_join(passes, axis=1), labels, np.concatenate(events))
 
 

@@ -15,6 +15,7 @@ Arrays = dict[str, NDArray[Any]]
 Singles = NDArray[np.float32]
 
 
+@np.errstate(all="ignore")
 def play(
     rollouts: Rollouts, tick: Callable[[], None], take: Callable[[int], None] | None = None, frames: int = 0
 ) -> None:

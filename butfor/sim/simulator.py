@@ -91,8 +91,7 @@ class Simulator:
             size = part.stop - part.start
             episodes = Episodes(size, {name: table[..., part] for name, table in noise.items()})
             rollouts = self.begin(episodes, [OBSERVATIONAL], readings)
-            with np.errstate(all="ignore"):
-                play(rollouts, self.tick)
+            play(rollouts, self.tick)
             for name, values in found.items():
                 values.append(np.where(rollouts.worlds.failure == 0, rollouts.equations.values[name], np.nan))
         return {name: np.concatenate(values, axis=-1) for name, values in found.items()}

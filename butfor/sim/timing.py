@@ -30,7 +30,7 @@ def evaluate(program: Program, read: Callable[[Node], Floats]) -> Floats:
     return slots[-1]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Timing:
     """One intervention in G groups. `begins` and `active` are [T, G]; `draws` are by name, with frames first."""
 

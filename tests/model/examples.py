@@ -4,26 +4,13 @@ import numpy as np
 
 from butfor.model.authoring import scene
 from butfor.model.bodies import Body
-from butfor.model.distributions import Normal, Uniform
-from butfor.model.forces import Force, Spring
-from butfor.model.functions import each_frame, final, hidden, previous, touching
+from butfor.model.distributions import Uniform
+from butfor.model.forces import Spring
+from butfor.model.functions import each_frame, previous, touching
 from butfor.model.joints import Hinge
 from butfor.model.operators import OPERATORS
-from butfor.model.shapes import Box, Plane, Sphere
-
-
-@scene(duration=3.0, fps=30, substeps=8)
-def push(s, confounding: float = 1.0):
-    """A hand pushes a crate, and pushes harder when the crate is heavy."""
-    s.load = hidden(Uniform(0.5, 2.0))
-    s.effort = 6 + 4 * confounding * s.load + Normal(0, 0.5)
-    s.gauge = s.effort + Normal(0, 0.1)
-    s.floor = Body(Plane(), friction=0.3)
-    s.crate = Body(Box(0.2, 0.2, 0.1), mass=s.load, friction=0.3, position=(0, 0, 0.05))
-    s.hand = Force(s.crate, (s.effort, 0, 0), stop=0.3)
-    s.bumps = each_frame(Normal(0, 0.1))
-    s.drag = Force(s.crate, -(0.2 + s.bumps) * s.crate.velocity)
-    s.distance = final(s.crate.position.x)
+from butfor.model.shapes import Box, Sphere
+from butfor.scenes.push import push
 
 
 @scene

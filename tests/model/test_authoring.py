@@ -18,7 +18,8 @@ from butfor.model.programs import Rate
 from butfor.model.scene_json import scene_to_json
 from butfor.model.shapes import Box, Cylinder, Plane, Sphere
 from butfor.model.views import Light
-from tests.model.examples import evaluate, hidden_names, push
+from butfor.scenes.push import push
+from tests.model.examples import evaluate, hidden_names
 
 
 def test_an_equation_changes_as_often_as_its_fastest_parent():

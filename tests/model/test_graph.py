@@ -7,7 +7,8 @@ import pytest
 
 from butfor.model.graph import Edge, graph_of
 from butfor.model.graph_text import FORMATS, as_text
-from tests.model.examples import playground, push
+from butfor.scenes.push import push
+from tests.model.examples import playground
 
 
 def test_parents_are_the_names_that_an_equation_mentions():

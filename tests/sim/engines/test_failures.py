@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy.rig import WEIGHTLESS, Body, Joint, Rig, Setup, attempt, ball, box, floor, heap, turn
+from benchmarks.stepping import billiards
 from butfor.model.failures import Failure
 
 PAIR = Setup([floor(), box((0.1,) * 3, (0, 0, 0.05)), ball(0.05, (0.2, 0, 0.05))])
@@ -116,13 +117,8 @@ def test_a_joint_cannot_come_back(engine, cause):
     assert rig.engine.failure[0] == Failure.REJOINED
 
 
-def billiards(seed: int) -> Setup:
-    angle = np.random.default_rng(seed).uniform(-0.08, 0.08)
-    rails = [box((0.05, 0.7, 0.1), (x, 0, 0.05), fixed=True, restitution=0.8) for x in (-0.6, 0.6)]
-    rails += [box((1.25, 0.05, 0.1), (0, y, 0.05), fixed=True, restitution=0.8) for y in (-0.35, 0.35)]
-    spots = [(-0.4, 0), (0.2, 0), (0.25, 0.03), (0.25, -0.03), (0.3, 0.06), (0.3, 0)]
-    balls = [ball(0.028, (x, y, 0.028), mass=0.17, friction=0.2, restitution=0.95) for x, y in spots]
-    return Setup([floor(), *rails, *balls]).with_body(5, velocity=(4 * math.cos(angle), 4 * math.sin(angle), 0))
+def hard_break(seed: int) -> Setup:
+    return billiards(seed, speed=4)
 
 
 def dominoes(seed: int) -> Setup:
@@ -145,7 +141,7 @@ def robot(seed: int) -> Setup:
 
 @pytest.mark.parametrize(
     ("make", "last_body_moves"),
-    [(billiards, 0.05), (dominoes, 0.03), (robot, 0.1), (heap, 1)],
+    [(hard_break, 0.05), (dominoes, 0.03), (robot, 0.1), (heap, 1)],
     ids=lambda x: getattr(x, "__name__", ""),
 )
 def test_ordinary_scenes_raise_no_alarm(engine, make, last_body_moves):
