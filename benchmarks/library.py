@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 from butfor import scene_names
-from butfor.jobs.request import make_request
+from butfor.jobs.planning.request import make_request
 from butfor.model.experiment import Experiment
 from butfor.sim.groups import simulate_groups
 from butfor.sim.simulator import Simulator, slices

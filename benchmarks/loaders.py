@@ -22,8 +22,8 @@ import h5py
 import numpy as np
 
 import butfor as bf
-from butfor.datasets.folder import shard_path
-from butfor.datasets.manifest import write_manifest
+from butfor.datasets.storage.folder import shard_path
+from butfor.datasets.storage.manifest import write_manifest
 
 STATE = ["position", "orientation", "velocity", "angular_velocity"]
 LENGTH, ROUNDS = 16, 3

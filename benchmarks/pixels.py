@@ -16,10 +16,10 @@ import mujoco
 import numpy as np
 
 import butfor as bf
-from butfor.datasets.looks import Looks, frames_of
-from butfor.evaluation.previews import twins_of
-from butfor.jobs.shard import pixel_bytes
+from butfor.datasets.pixels.renderer_inputs import Looks, frames_of
+from butfor.jobs.building.shard import pixel_bytes
 from butfor.render import Renderer
+from butfor.visualization.previews import twins_of
 from tests.render import opengl, stages
 
 ROUNDS = 5

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import butfor
-from butfor.datasets.video import write_video
-from butfor.evaluation.previews import twins_of
+from butfor.datasets.pixels.video import write_video
+from butfor.visualization.previews import twins_of
 
 DOCS = Path(__file__).parent
 MOST_BYTES = 5_000_000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from butfor import generate, load
-from butfor.model.arms import read_arms
+from butfor.model.arms.resolving import read_arms
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
 from butfor.sim.groups import simulate_groups

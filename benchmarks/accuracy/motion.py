@@ -19,7 +19,7 @@ from benchmarks.accuracy.rig import (
     floor,
     simulate,
 )
-from butfor.model.world import Floats
+from butfor.arrays import Floats
 
 
 def projectile(engine: str) -> list[Reading]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from butfor.model.world import Floats, JointKind, Link, Part, ShapeKind, Solid, World
+from butfor.arrays import Floats
+from butfor.model.world import Joint as WorldJoint
+from butfor.model.world import JointKind, Part, ShapeKind, Solid, World
 from butfor.sim.engines import engine_type
 
 ENGINES = ("mujoco", "pybullet")
@@ -121,7 +123,7 @@ class Rig:
             tuple(
                 Solid(f"body{i}", b.kind, b.fixed, b.parts, b.inertia, b.assembly) for i, b in enumerate(first.bodies)
             ),
-            tuple(Link(f"joint{i}", j.kind, j.parent, j.child) for i, j in enumerate(first.joints)),
+            tuple(WorldJoint(f"joint{i}", j.kind, j.parent, j.child) for i, j in enumerate(first.joints)),
         )
         self.engine = engine_type(engine)(self.world, count, contacts)
         self.loads = np.zeros((count, len(first.bodies), 6))

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from benchmarks.baselines.tasks import ARMS, FRAMES, ROLLOUTS, TASKS, draw
-from butfor.datasets.chunks import LEVEL, chunk_shape, compress
+from butfor.datasets.storage.chunks import LEVEL, chunk_shape, compress
 from butfor.model.world import STATE
 
 SCRIPTS = {"batch": ("on_mujoco", "batched"), "mujoco": ("on_mujoco", "looped"), "pybullet": ("on_pybullet", "looped")}

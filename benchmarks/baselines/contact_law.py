@@ -13,8 +13,8 @@ import numpy as np
 from llvmlite import binding
 from numba import types
 
-from butfor.compiled import callback
-from butfor.sim.engines.memory import pointer_to
+from butfor.compiled.kernels import callback
+from butfor.compiled.structs import pointer_to
 from butfor.sim.engines.mujoco import native
 from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, IMPACT, aim, revise, slip_after, wanted_speed
 

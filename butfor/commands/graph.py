@@ -18,11 +18,11 @@ def graph(source: str, set: dict[str, str] | None, form: str, everything: bool, 
     Example:
       butfor graph push --set confounding=0 --format mermaid
     """
-    from butfor.datasets.folder import MANIFEST
-    from butfor.datasets.manifest import read_manifest
-    from butfor.jobs.request import make_request
-    from butfor.model.graph import graph_of
-    from butfor.model.graph_text import FORMATS
+    from butfor.datasets.storage.folder import MANIFEST
+    from butfor.datasets.storage.manifest import read_manifest
+    from butfor.jobs.planning.request import make_request
+    from butfor.model.graph.causal_graph import graph_of
+    from butfor.model.graph.text import FORMATS
 
     if (Path(source) / MANIFEST).exists() and not set:
         scene = read_manifest(Path(source)).read_scene(Path(source))

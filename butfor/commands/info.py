@@ -17,8 +17,8 @@ def info(folder: Path, as_json: bool) -> None:
     Example:
       butfor info data/push
     """
-    from butfor.datasets.manifest import read_manifest
-    from butfor.datasets.shards import survey
+    from butfor.datasets.storage.manifest import read_manifest
+    from butfor.datasets.storage.shards import survey
     from butfor.datasets.summary import summarise
 
     manifest = read_manifest(folder)

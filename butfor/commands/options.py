@@ -118,7 +118,7 @@ def _explaining_compilation() -> AbstractContextManager[object]:
 
 def show_dataset(write: Callable[[], Any], as_json: bool) -> None:
     """Run a job that writes a dataset. Its summary is shown even if too many rollouts are invalid."""
-    from butfor.jobs.generation import InvalidRollouts
+    from butfor.jobs.generate import InvalidRollouts
 
     began = time.perf_counter()
     try:

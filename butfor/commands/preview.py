@@ -27,7 +27,7 @@ def preview(**settings: Any) -> None:
     Example:
       butfor preview billiards --do 'ball1.present=False@0.5' -o twins.mp4
     """
-    from butfor.evaluation import previews
+    from butfor.visualization import previews
 
     made = previews.preview(**settings)
     click.echo(made.path)

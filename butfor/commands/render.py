@@ -20,6 +20,6 @@ def render(**settings: Any) -> None:
     Example:
       butfor render data/push --render rgb,depth,mask --resolution 256x192
     """
-    from butfor.jobs.rendering import add_pixels
+    from butfor.jobs.add_pixels import add_pixels
 
     click.echo(add_pixels(**settings))

@@ -18,6 +18,6 @@ def report(folder: Path, output: Path | None) -> None:
     Example:
       butfor report data/push -o push.html
     """
-    from butfor.evaluation.report import page
+    from butfor.visualization.report import page
 
     click.echo(page.report(folder, output))

@@ -21,6 +21,6 @@ def reversals(folders: tuple[Path, ...], output: Path, **settings: Any) -> None:
       butfor reversals data/push -o arrow
       butfor score arrow losses.csv
     """
-    from butfor.evaluation.scores.reversals import export_reversals
+    from butfor.evaluation.arrow_of_time.reversals import export_reversals
 
     click.echo(export_reversals(folders, output, **settings))

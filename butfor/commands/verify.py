@@ -22,10 +22,10 @@ def verify(as_json: bool, **settings: Any) -> None:
     Example:
       butfor verify data/push --repair
     """
-    from butfor.jobs import verifying
+    from butfor.jobs.verify import verification
 
     try:
-        options.show(verifying.verify(**settings), as_json)
-    except verifying.Unverified as error:
+        options.show(verification.verify(**settings), as_json)
+    except verification.Unverified as error:
         options.show(error.verdict, as_json)
         raise

@@ -11,8 +11,8 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.manifest import experiment_of, read_manifest
-from butfor.datasets.shards import Shard, finished_shards, is_event_column
+from butfor.datasets.storage.manifest import experiment_of, read_manifest
+from butfor.datasets.storage.shards import Shard, finished_shards, is_event_column
 from butfor.errors import InputError, RunError, require_whole, suggest
 from butfor.model.experiment import Experiment
 from butfor.model.recipe import DEFAULT_RESOLUTION
@@ -118,7 +118,7 @@ class Dataset:
         An arm or repeat that is left out keeps its axis. The channels are rgb, depth (uint16 millimetres), mask, flow,
         intrinsics and extrinsics. The default resolution is the stored one, or 128, and the camera the scene's first.
         """
-        from butfor.datasets.pixels import draw_group
+        from butfor.datasets.pixels.on_demand import draw_group
 
         size = (self.manifest.recipe.resolution or DEFAULT_RESOLUTION) if resolution is None else resolution
         return draw_group(self.experiment, self[index].__getitem__, kind, arm, repeat, frames, channels, size, camera)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Flags, Floats, Indices
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
+from butfor.model.arms.interventions import Intervention
 from butfor.model.experiment import KINDS, Experiment
-from butfor.model.interventions import Intervention
-from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.noise import uniforms
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from butfor.datasets.folder import shard_path
-from butfor.datasets.manifest import Manifest
-from butfor.datasets.shards import Shard
+from butfor.datasets.storage.folder import shard_path
+from butfor.datasets.storage.manifest import Manifest
+from butfor.datasets.storage.shards import Shard
 from butfor.model.failures import ADVICE, Failure
 
 TOLERATED = 0.01

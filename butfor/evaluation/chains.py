@@ -12,7 +12,7 @@ import numpy as np
 from butfor.datasets.reader import DatasetSource, opened
 from butfor.errors import InputError, RunError, suggest
 from butfor.model.experiment import Experiment
-from butfor.model.graph import graph_of
+from butfor.model.graph.causal_graph import graph_of
 from butfor.model.properties import Role
 from butfor.model.world import JOINT_STATE
 

@@ -7,12 +7,12 @@ import unicodedata
 import numpy as np
 
 from butfor.errors import InputError, suggest
+from butfor.model.expressions.operators import OPERATORS, shape_words
+from butfor.model.expressions.programs import REDUCTIONS, Node, Program, Rate
 from butfor.model.limits import LIMITS, require_within
-from butfor.model.operators import OPERATORS, shape_words
-from butfor.model.programs import REDUCTIONS, Node, Program, Rate
 from butfor.model.properties import PROPERTIES, Role
 from butfor.model.scene import Scene, Variable
-from butfor.model.world import Link, Part, Solid
+from butfor.model.world import Joint, Part, Solid
 
 SIZE_WIDTHS = {"sphere": 0, "box": 3, "cylinder": 2, "capsule": 2}
 
@@ -25,7 +25,7 @@ def body_properties(body: Solid) -> list[str]:
     return [name for name in _properties_of("body") if name not in lacking]
 
 
-def joint_properties(joint: Link) -> list[str]:
+def joint_properties(joint: Joint) -> list[str]:
     return ["attached"] if joint.kind == "fixed" else _properties_of("joint")
 
 

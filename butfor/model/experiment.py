@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Literal
 
 from butfor.errors import InputError, suggest
-from butfor.model.arms import Arm
-from butfor.model.graph import Edge, children_among, graph_of, reach
-from butfor.model.interventions import Intervention, Target
-from butfor.model.programs import Rate, constant_value, rates
+from butfor.model.arms.interventions import Intervention, Target
+from butfor.model.arms.resolving import Arm
+from butfor.model.expressions.programs import Rate, constant_value, rates
+from butfor.model.graph.causal_graph import Edge, children_among, graph_of, reach
 from butfor.model.properties import Role
 from butfor.model.scene import Scene, Variable
 from butfor.model.world import STATE_WIDTH

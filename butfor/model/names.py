@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from butfor.errors import InputError, suggest
-from butfor.model.expressions import Expression, UnknownName, component_letters
+from butfor.model.expressions.tree import Expression, UnknownName, component_letters
 from butfor.model.scene import Scene, StateField, Variable
 from butfor.model.world import Solid
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from butfor.errors import InputError, suggest
-from butfor.model.graph import Edge, Graph
+from butfor.model.graph.causal_graph import Edge, Graph
 
 _KINDS: Final = ("equation", "physics", "contact")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats
 from butfor.errors import InputError
-from butfor.model.programs import Program, constant_value, number_text, uniform_ends
-from butfor.model.world import Flags, Floats
+from butfor.model.expressions.programs import Program, constant_value, number_text, uniform_ends
 
 
 class Role(Enum):

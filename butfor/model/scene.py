@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from butfor.model.operators import OPERATORS
-from butfor.model.programs import REDUCTIONS, Node, Program, Rate, rates
+from butfor.model.expressions.operators import OPERATORS
+from butfor.model.expressions.programs import REDUCTIONS, Node, Program, Rate, rates
 from butfor.model.properties import PROPERTIES, TRUTH, Property, Role
-from butfor.model.world import JOINT_STATE, STATE, STATE_WIDTH, Link, Solid, Triangles, World
+from butfor.model.world import JOINT_STATE, STATE, STATE_WIDTH, Joint, Solid, Triangles, World
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def body_fields(body: Solid, index: int) -> dict[str, StateField]:
     return {f"{body.name}.{name}": StateField(body.name, name, index) for name in STATE}
 
 
-def joint_fields(joint: Link, index: int) -> dict[str, StateField]:
+def joint_fields(joint: Joint, index: int) -> dict[str, StateField]:
     names = () if joint.kind == "fixed" else JOINT_STATE
     return {f"{joint.name}.{name}": StateField(joint.name, name, index, of_joint=True) for name in names}
 
@@ -95,7 +95,7 @@ class Scene:
     substeps: int
     equations: tuple[Variable, ...]
     bodies: tuple[Solid, ...] = ()
-    joints: tuple[Link, ...] = ()
+    joints: tuple[Joint, ...] = ()
     loads: tuple[Load, ...] = ()
     cameras: tuple[str, ...] = ()
     default_arms: tuple[str, ...] = ()

@@ -12,10 +12,10 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from butfor.errors import InputError
 from butfor.model.checks import check_scene
+from butfor.model.expressions.programs import Node
 from butfor.model.limits import LIMITS
-from butfor.model.programs import Node
 from butfor.model.scene import Load, Scene, Variable, mesh_digest
-from butfor.model.world import Link, Part, Solid, Triangles
+from butfor.model.world import Joint, Part, Solid, Triangles
 
 
 def scene_to_json(scene: Scene) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def plain_data(value: Any) -> Any:
     """JSON's own types. Another object, which only an option can be, is given by a stand-in such as <policy>."""
     if isinstance(value, Triangles):
         return mesh_digest(value)
-    if isinstance(value, Scene | Variable | Node | Load | Solid | Part | Link):
+    if isinstance(value, Scene | Variable | Node | Load | Solid | Part | Joint):
         stored = (each for each in fields(value) if each.compare and getattr(value, each.name) != each.default)
         return {each.name: plain_data(getattr(value, each.name)) for each in stored}
     if isinstance(value, tuple | list):

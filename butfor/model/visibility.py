@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
+from butfor.model.arms.interventions import Intervention
 from butfor.model.experiment import Experiment
-from butfor.model.graph import reach
-from butfor.model.interventions import Intervention
-from butfor.model.programs import Program
+from butfor.model.expressions.programs import Program
+from butfor.model.graph.causal_graph import reach
 from butfor.model.properties import Role
 from butfor.model.scene import Scene, Variable
 

@@ -6,12 +6,7 @@ Engines and the renderer know a scene only through this. Units are SI, z is up, 
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from butfor.arrays import Floats, Indices
 
 ShapeKind = Literal["sphere", "box", "cylinder", "capsule", "plane", "compound"]
 PartKind = Literal["sphere", "box", "cylinder", "capsule", "mesh"]
@@ -73,7 +68,7 @@ class Solid:
 
 
 @dataclass(frozen=True)
-class Link:
+class Joint:
     """A joint's wiring: indices of two bodies, with parent -1 for the world.
 
     Joints form a forest: a child is movable and has one joint to a parent, which may be fixed and may have any index.
@@ -91,7 +86,7 @@ class World:
     """Bodies and joints in array order, and the length of a physics step in seconds."""
 
     bodies: tuple[Solid, ...]
-    joints: tuple[Link, ...] = ()
+    joints: tuple[Joint, ...] = ()
     step: float = 1 / 240
     substeps: int = 8
 

@@ -5,9 +5,9 @@ Only +, -, *, / and square roots are used here: matrix products and trigonometry
 
 import numpy as np
 
-from butfor.model.world import Floats
+from butfor.arrays import Floats
+from butfor.compiled.lane_vectors import inner, unit
 from butfor.render.frames import Frames, Numbers, refuse
-from butfor.render.vectors import inner, unit
 
 # The columns of a view. Vectors are in the camera's frame; ACROSS and ALONG span the plane that faces the light.
 PIXEL, AMBIENT, UP, TO_LIGHT, ACROSS, ALONG, LIGHT = 0, 1, 2, 5, 8, 11, 14

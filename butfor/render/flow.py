@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from butfor.render.lanes import inlined
-from butfor.render.vectors import Vector, along, apply, apply_transposed, read, rotation, write
+from butfor.compiled.lane_vectors import Vector, along, apply, apply_transposed, read, rotation, write
+from butfor.compiled.lanes import inlined
 
 # Flow is rounded to this many steps a pixel, so that what stands still has exactly none.
 _STEPS = 1024

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from butfor.model.world import Floats
-from butfor.render.lanes import (
+from butfor.arrays import Floats
+from butfor.compiled.lane_vectors import Vector, along, cross, dot, scale
+from butfor.compiled.lanes import (
     WIDTH,
     Lanes,
     absolute,
@@ -20,7 +21,6 @@ from butfor.render.lanes import (
     minimum,
     where,
 )
-from butfor.render.vectors import Vector, along, cross, dot, scale
 
 # A node's rows are its boxes' low and high corners, then its children: a node's index, or -1 - a leaf's, or NaN.
 # A leaf's rows are its triangles' first corners and two edges, then the normals at their three corners.

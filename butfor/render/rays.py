@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from butfor.render.lanes import (
+from butfor.compiled.lane_vectors import Vector, along, choose, dot, read_wide, scale, widen
+from butfor.compiled.lanes import (
     Lanes,
     bits,
     first_bit,
@@ -19,7 +20,6 @@ from butfor.render.lanes import (
 )
 from butfor.render.meshes import reciprocal, search, slabs
 from butfor.render.shapes import BOX, CAPSULE, CYLINDER, HALF, KIND, ROOT
-from butfor.render.vectors import Vector, along, choose, dot, read_wide, scale, widen
 
 
 @inlined

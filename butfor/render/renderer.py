@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.compiled import kernel
+from butfor.compiled.kernels import kernel
+from butfor.compiled.lanes import TILE, WIDTH
 from butfor.errors import InputError, suggest
 from butfor.model.world import World
 from butfor.render.cameras import cameras, views
 from butfor.render.flow import fill_flow
 from butfor.render.frames import Frames
-from butfor.render.lanes import TILE, WIDTH
 from butfor.render.meshes import STACK
 from butfor.render.shapes import PLACEMENT_WIDTH, catalogue
 from butfor.render.tiles import FAR, draw_frames

@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from butfor.arrays import Floats
+from butfor.compiled.lane_vectors import Vector, along, apply, dot, read, read_wide, rotation, widen, write
+from butfor.compiled.lanes import WIDTH, Lanes, floor, highest, inlined, lowest, numbered, sqrt
 from butfor.errors import InputError
-from butfor.model.world import Floats, Part, World
+from butfor.model.world import Part, World
 from butfor.render.cameras import ACROSS, ALONG, PIXEL
 from butfor.render.frames import Numbers
-from butfor.render.lanes import WIDTH, Lanes, floor, highest, inlined, lowest, numbered, sqrt
 from butfor.render.meshes import LEAF_ROWS, NODE_ROWS, Forest
 from butfor.render.smoothing import bulge, corner_normals
-from butfor.render.vectors import Vector, along, apply, dot, read, read_wide, rotation, widen, write
 
 KINDS = {"sphere": 1, "capsule": 2, "cylinder": 3, "box": 4, "mesh": 5, "plane": 6}
 SPHERE, CAPSULE, CYLINDER, BOX, MESH, PLANE = KINDS.values()

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from butfor.model.world import Floats
-from butfor.render.vectors import inner, unit
+from butfor.arrays import Floats
+from butfor.compiled.lane_vectors import inner, unit
 
 # Faces that meet at under 40 degrees are taken to be one curved surface.
 _COS_CREASE = 0.766

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from butfor.render.cameras import PIXEL
-from butfor.render.lanes import (
+from butfor.compiled.lane_vectors import along, scale
+from butfor.compiled.lanes import (
     TILE,
     WIDTH,
     absolute,
@@ -25,9 +25,9 @@ from butfor.render.lanes import (
     sqrt,
     store_tile,
 )
+from butfor.render.cameras import PIXEL
 from butfor.render.shapes import IN_LIGHT, ON_SCREEN, bound, place
 from butfor.render.tracing import Rectangle, colors, overlapping, see, sunlight
-from butfor.render.vectors import along, scale
 
 DEPTH_SCALE = 0.001
 FAR = 65535

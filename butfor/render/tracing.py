@@ -4,9 +4,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from butfor.render import look
-from butfor.render.cameras import ACROSS, ALONG, TO_LIGHT
-from butfor.render.lanes import (
+from butfor.compiled.lane_vectors import (
+    Vector,
+    along,
+    apply,
+    apply_transposed,
+    choose,
+    dot,
+    mix,
+    read_wide,
+    saturate,
+    scale,
+)
+from butfor.compiled.lanes import (
     WIDTH,
     Lanes,
     bits,
@@ -19,9 +29,10 @@ from butfor.render.lanes import (
     spread,
     where,
 )
+from butfor.render import plain_look
+from butfor.render.cameras import ACROSS, ALONG, TO_LIGHT
 from butfor.render.rays import meet
 from butfor.render.shapes import BODY, BULGE, COLOR, EYE, IN_LIGHT, KIND, MARK, MARKED, MESH, ON_SCREEN, PLANE, axes_of
-from butfor.render.vectors import Vector, along, apply, apply_transposed, choose, dot, mix, read_wide, saturate, scale
 
 Rectangle: TypeAlias = tuple[Any, Any, Any, Any]
 """Left, right, top and bottom, in float32."""
@@ -70,8 +81,8 @@ def see(placements: Any, bounds: Any, trees: Any, view: Any, tile: Rectangle, ra
                 hit = (distance > 0) & (distance < depth * _CLEARLY_NEARER)
                 if not bits(hit):
                     continue
-                facing, paint = axes[2], look.chequer(placement, view, direction, distance, steepness)
-                haze = where(hit, look.haze(direction[2]), haze)
+                facing, paint = axes[2], plain_look.chequer(placement, view, direction, distance, steepness)
+                haze = where(hit, plain_look.haze(direction[2]), haze)
             else:
                 solids += 1
                 distance, facing = meet(placement, trees, eye, direction, depth, True)
@@ -80,7 +91,7 @@ def see(placements: Any, bounds: Any, trees: Any, view: Any, tile: Rectangle, ra
                     continue
                 facing, paint = apply_transposed(axes, facing), read_wide(placement, COLOR)
                 if placement[MARKED]:
-                    marked = look.on_mark(placement, along(eye, direction, distance))
+                    marked = plain_look.on_mark(placement, along(eye, direction, distance))
                     paint = choose(marked, read_wide(placement, MARK), paint)
                 haze = where(hit, -1, haze)
             depth, body, shape = (
@@ -138,12 +149,12 @@ def colors(view: Any, ray: Vector, seen: Any, sun: Lanes) -> tuple[Vector, Lanes
     """Each ray's colour from 0 to 1, and a number that jumps at every edge: of a shape, a face, a mark or a shadow."""
     _, _, shape, normal, color, haze, _, solids = seen
     # Light and colour add less than 4, so they cannot hide a change of shape.
-    ambient, shine, signature = look.fill(view, normal), spread(0), shape * 4 + sun * 0.5
+    ambient, shine, signature = plain_look.fill(view, normal), spread(0), shape * 4 + sun * 0.5
     if solids:
         solid = haze < 0
-        shine = where(solid, look.gloss(view, ray, normal, sun), 0)
+        shine = where(solid, plain_look.gloss(view, ray, normal, sun), 0)
         signature = signature + where(solid, ambient + color[0] + color[1] + color[2], 0) * 0.5
-    lit = look.shade(view, color, ambient, sun, shine)
+    lit = plain_look.shade(view, color, ambient, sun, shine)
     if bits(haze > 0):
-        lit = mix(lit, look.sky(view, ray), maximum(haze, 0))
+        lit = mix(lit, plain_look.sky(view, ray), maximum(haze, 0))
     return (saturate(lit[0]), saturate(lit[1]), saturate(lit[2])), signature

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from butfor.errors import InputError, suggest
-from butfor.model.authoring import SceneFunction, located
+from butfor.model.language.decorator import SceneFunction, located
 
 
 def scene_names() -> list[str]:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.arrays import Floats, Indices
 from butfor.model.experiment import Experiment
-from butfor.model.programs import Rate
-from butfor.model.world import Floats, Indices
-from butfor.sim import contacts
-from butfor.sim.labels import arm_labels, twin_labels
+from butfor.model.expressions.programs import Rate
+from butfor.sim.interventions.timing import time_arm
 from butfor.sim.noise import scene_noise
-from butfor.sim.recording import Arrays, Recording, play
+from butfor.sim.recording import contacts
+from butfor.sim.recording.active_edges import active_edges
+from butfor.sim.recording.labels import arm_labels, twin_labels
+from butfor.sim.recording.recorder import Arrays, Recording, play
 from butfor.sim.simulator import OBSERVATIONAL, Episodes, Simulator, Variant, slices
-from butfor.sim.timing import time_arm
-from butfor.sim.wiring import active_edges
 
 
 @dataclass

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from butfor.model.world import JOINT_STATE, Flags, Floats
+from butfor.arrays import Flags, Floats
+from butfor.model.world import JOINT_STATE
 from butfor.sim.engines.protocol import OVERLAP_TOLERANCE
-from butfor.sim.equations import Equations
-from butfor.sim.inputs import Inputs
+from butfor.sim.equations.engine_inputs import Inputs
+from butfor.sim.equations.evaluation import Equations
 
 
 class JointLimits:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.model.programs import Node
+from butfor.arrays import Floats, Indices
+from butfor.model.expressions.programs import Node
 from butfor.model.scene import Scene
-from butfor.model.world import Floats, Indices
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats, Indices
 from butfor.model.experiment import Experiment
-from butfor.model.programs import Node, Rate
+from butfor.model.expressions.programs import Node, Rate
 from butfor.model.scene import Variable
-from butfor.model.world import Flags, Floats, Indices
-from butfor.sim.contacts import clear_contacts
-from butfor.sim.equations import Equations
-from butfor.sim.grips import Grips
-from butfor.sim.inputs import Inputs
+from butfor.sim.equations.engine_inputs import Inputs
+from butfor.sim.equations.evaluation import Equations
+from butfor.sim.equations.loads import Loads
+from butfor.sim.interventions.hold_forces import Grips
+from butfor.sim.interventions.schedule import Order, Schedule
+from butfor.sim.interventions.state_edits import edit_state, moved_children
 from butfor.sim.joint_limits import JointLimits
-from butfor.sim.loads import Loads
 from butfor.sim.noise import Noise
-from butfor.sim.schedule import Order, Schedule
-from butfor.sim.state_edits import edit_state, moved_children
+from butfor.sim.recording.contacts import clear_contacts
 from butfor.sim.worlds import Worlds
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Variable
-from butfor.model.world import Floats
 from butfor.sim.engines import engine_type
 from butfor.sim.engines.protocol import Engine
+from butfor.sim.interventions.schedule import Schedule, Setting
+from butfor.sim.interventions.timing import Timing
 from butfor.sim.noise import Noise
-from butfor.sim.recording import play
+from butfor.sim.recording.recorder import play
 from butfor.sim.rollouts import Rollouts
-from butfor.sim.schedule import Schedule, Setting
-from butfor.sim.timing import Timing
 from butfor.sim.worlds import Worlds
 
 Variant = tuple[int, int]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from butfor.compiled import kernel
+from butfor.arrays import Flags, Floats, Indices
+from butfor.compiled.kernels import kernel
 from butfor.model.failures import Failure
 from butfor.model.scene import StateField
-from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.engines.protocol import Engine, Parameters
 
 

@@ -35,7 +35,7 @@ def client():
 def test_both_workers_write_what_one_process_does(client, tmp_path, expected):
     butfor("generate", *PUSH, "-o", "relative", "--dask", client.scheduler.address, cwd=tmp_path)
     assert_same(tmp_path / "relative", expected)
-    assert all(client.run(lambda: "butfor.jobs.dask" in __import__("sys").modules).values())
+    assert all(client.run(lambda: "butfor.jobs.executors.dask" in __import__("sys").modules).values())
 
 
 def test_a_callers_client_stays_open(client, tmp_path, expected):

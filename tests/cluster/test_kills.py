@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from butfor.datasets.seals import is_sealed
-from butfor.jobs import workers
+from butfor.datasets.storage.checksums import is_sealed
+from butfor.jobs.building import workers
 from tests.cluster.running import (
     PUSH,
     butfor,

@@ -4,8 +4,8 @@ import networkx as nx
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from butfor.model.graph import graph_of
-from butfor.model.programs import constant_value
+from butfor.model.expressions.programs import constant_value
+from butfor.model.graph.causal_graph import graph_of
 
 STATE = ("position", "orientation", "velocity", "angular_velocity")
 

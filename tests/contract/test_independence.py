@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from butfor import Body, Force, Normal, Plane, Sphere, Uniform, Weld, final, previous, scene, touching
-from butfor.model.arms import read_arms
+from butfor.model.arms.resolving import read_arms
 from butfor.model.experiment import Experiment
 from butfor.sim.groups import simulate_groups
 from butfor.sim.simulator import Simulator

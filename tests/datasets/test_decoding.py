@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from butfor.datasets.chunks import encode, fletcher32
-from butfor.datasets.decoding import decode
+from butfor.datasets.storage.chunks import encode, fletcher32
+from butfor.datasets.storage.decoding import decode
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

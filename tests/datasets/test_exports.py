@@ -16,7 +16,7 @@ import butfor as bf
 from butfor.cli import main
 from butfor.datasets.exports import mp4, source, table
 from butfor.datasets.exports.exporting import FORMATS
-from butfor.jobs.generation import InvalidRollouts
+from butfor.jobs.generate import InvalidRollouts
 from tests.running import made
 
 GROUPS, FRAMES, FPS = 6, 6, 10

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import butfor as bf
-from butfor.datasets import films
-from butfor.jobs import drawing
-from butfor.jobs.request import make_request
-from butfor.jobs.shard import default_shard_size
+from butfor.datasets.pixels import encoder as films
+from butfor.jobs.building import pixel_tasks as drawing
+from butfor.jobs.building.shard import default_shard_size
+from butfor.jobs.planning.request import make_request
 from butfor.model.recipe import make_recipe
 from butfor.render import Frames, Renderer
 from tests.render.studio import contents, generate, studio

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from butfor import InputError
-from butfor.datasets.video import write_video
+from butfor.datasets.pixels.video import write_video
 
 
 def moving_bar(count, height=33, width=47):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from butfor.datasets.chunks import chunk_shape, compress
+from butfor.datasets.storage.chunks import chunk_shape, compress
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)

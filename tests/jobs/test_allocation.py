@@ -6,9 +6,9 @@ import pytest
 
 import butfor
 from butfor import InputError
-from butfor.jobs.allocation import Allocation
-from butfor.jobs.parts import WHOLE
-from butfor.jobs.slurm import Task
+from butfor.jobs.building.parts import WHOLE
+from butfor.jobs.executors.slurm import Task
+from butfor.jobs.executors.slurm_allocation import Allocation
 from tests.jobs.datasets import shard
 
 

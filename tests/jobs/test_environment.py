@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import butfor as bf
-from butfor.datasets.pixels import draw_group
+from butfor.datasets.pixels.on_demand import draw_group
 from butfor.jobs.environment.environment import Environment
 from butfor.sim.rollouts import Rollouts
 from tests.running import ENGINES, run

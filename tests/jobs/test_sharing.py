@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from butfor import InputError, RunError
-from butfor.datasets import folder as folders
-from butfor.datasets.deleting import tidy
-from butfor.jobs import planning, resuming, selection
+from butfor.datasets.storage import folder as folders
+from butfor.datasets.storage.deleting import tidy
+from butfor.jobs.building import resuming
+from butfor.jobs.planning import plan as planning
+from butfor.jobs.planning import selection
 from tests.jobs.datasets import arrays, assert_same, files, generate, shard
 
 COMPLETE = ["manifest.json", "shard-00000.h5", "shard-00001.h5", "shard-00002.h5"]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from butfor.model.authoring import scene
-from butfor.model.bodies import Body
-from butfor.model.distributions import Uniform
-from butfor.model.forces import Spring
-from butfor.model.functions import each_frame, previous, touching
-from butfor.model.joints import Hinge
-from butfor.model.operators import OPERATORS
-from butfor.model.shapes import Box, Sphere
+from butfor.model.expressions.operators import OPERATORS
+from butfor.model.language.bodies import Body
+from butfor.model.language.decorator import scene
+from butfor.model.language.distributions import Uniform
+from butfor.model.language.forces import Spring
+from butfor.model.language.functions import each_frame, previous, touching
+from butfor.model.language.joints import Hinge
+from butfor.model.language.shapes import Box, Sphere
 from butfor.scenes.push import push
 
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from butfor.errors import InputError
-from butfor.model.arms import read_arms, read_observation
-from butfor.model.programs import constant_value
+from butfor.model.arms.resolving import read_arms, read_observation
+from butfor.model.expressions.programs import constant_value
 from tests.model.examples import playground, run
 
 SCENE = playground()

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 from butfor.errors import InputError
-from butfor.model.authoring import scene
-from butfor.model.bodies import Body
-from butfor.model.distributions import Bernoulli, Choice, LogUniform, Normal, Uniform
-from butfor.model.forces import Force, Spring, Torque
-from butfor.model.functions import call, each_frame, ever, final, hidden, observed, previous, touching
-from butfor.model.joints import Hinge, Weld
-from butfor.model.programs import Rate
+from butfor.model.expressions.programs import Rate
+from butfor.model.language.bodies import Body
+from butfor.model.language.cameras import Light
+from butfor.model.language.decorator import scene
+from butfor.model.language.distributions import Bernoulli, Choice, LogUniform, Normal, Uniform
+from butfor.model.language.forces import Force, Spring, Torque
+from butfor.model.language.functions import call, each_frame, ever, final, hidden, observed, previous, touching
+from butfor.model.language.joints import Hinge, Weld
+from butfor.model.language.shapes import Box, Cylinder, Plane, Sphere
 from butfor.model.scene_json import scene_to_json
-from butfor.model.shapes import Box, Cylinder, Plane, Sphere
-from butfor.model.views import Light
 from butfor.scenes.push import push
 from tests.model.examples import evaluate, hidden_names
 

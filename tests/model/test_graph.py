@@ -5,8 +5,8 @@ import json
 import networkx as nx
 import pytest
 
-from butfor.model.graph import Edge, graph_of
-from butfor.model.graph_text import FORMATS, as_text
+from butfor.model.graph.causal_graph import Edge, graph_of
+from butfor.model.graph.text import FORMATS, as_text
 from butfor.scenes.push import push
 from tests.model.examples import playground
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
-from butfor.model.distributions import Bernoulli, Choice, LogUniform, Normal, Uniform
-from butfor.model.expressions import Expression, as_expression
-from butfor.model.functions import compose, rotate, rotation
-from butfor.model.operators import OPERATORS
-from butfor.model.programs import flatten
+from butfor.model.expressions.operators import OPERATORS
+from butfor.model.expressions.programs import flatten
+from butfor.model.expressions.tree import Expression, as_expression
+from butfor.model.language.distributions import Bernoulli, Choice, LogUniform, Normal, Uniform
+from butfor.model.language.functions import compose, rotate, rotation
 from tests.model.examples import run
 
 UNARY = "negative abs sign sqrt square floor ceil rint radians degrees sin cos tan arcsin arccos arctan tanh exp log log10 isfinite isnan"  # noqa: E501

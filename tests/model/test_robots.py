@@ -10,12 +10,12 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from butfor.errors import InputError
-from butfor.model.arms import read_arms
-from butfor.model.authoring import scene
-from butfor.model.distributions import Uniform
-from butfor.model.graph import graph_of
-from butfor.model.meshes import Mesh
-from butfor.model.robots import Robot
+from butfor.model.arms.resolving import read_arms
+from butfor.model.assets.meshes import Mesh
+from butfor.model.graph.causal_graph import graph_of
+from butfor.model.language.decorator import scene
+from butfor.model.language.distributions import Uniform
+from butfor.model.language.robots import Robot
 from butfor.model.world import STATE
 from butfor.sim.engines import engine_type
 from tests.model.examples import evaluate
@@ -231,5 +231,5 @@ def test_what_cannot_be_honoured_is_refused(tmp_path, arguments, message):
 
 
 def test_the_language_loads_no_engine_until_a_file_is_read():
-    code = "import sys, butfor.model.robots; print({'mujoco', 'trimesh', 'scipy', 'numba'} & set(sys.modules))"
+    code = "import sys, butfor.model.language.robots; print({'mujoco', 'trimesh', 'scipy', 'numba'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

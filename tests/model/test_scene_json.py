@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from butfor.errors import InputError
-from butfor.model.authoring import scene
-from butfor.model.bodies import Body
-from butfor.model.forces import Force
-from butfor.model.functions import call, final, previous, touching
-from butfor.model.graph import graph_of
-from butfor.model.joints import Hinge
+from butfor.model.graph.causal_graph import graph_of
+from butfor.model.language.bodies import Body
+from butfor.model.language.decorator import scene
+from butfor.model.language.forces import Force
+from butfor.model.language.functions import call, final, previous, touching
+from butfor.model.language.joints import Hinge
+from butfor.model.language.shapes import Plane, Shape
 from butfor.model.scene_json import scene_from_json, scene_to_json
-from butfor.model.shapes import Plane, Shape
 from butfor.model.world import Part
 from tests.model.examples import playground
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import butfor as bf
-from butfor.datasets.pixels import draw_group
-from butfor.jobs.request import make_request
+from butfor.datasets.pixels.on_demand import draw_group
+from butfor.jobs.planning.request import make_request
 from butfor.scenes.factors import PARENTS, factors
 from tests.running import run
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from butfor import InputError, find_scene, scene_names
-from butfor.model.arms import read_arms
+from butfor.model.arms.resolving import read_arms
 from butfor.render import extrinsics
 from tests.running import run
 

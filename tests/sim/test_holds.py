@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from butfor import Body, Box, Hinge, InputError, Plane, Sphere, Weld, scene
-from butfor.model.arms import read_arms
+from butfor.model.arms.resolving import read_arms
 from tests.contract import promises
 from tests.running import ENGINES, run
 

@@ -11,7 +11,7 @@ from butfor.datasets.exports.graphs import adjacency, write_graph
 from butfor.datasets.exports.source import Array, Block, Source, part_of
 from butfor.datasets.splits import Split, split
 from butfor.errors import InputError
-from butfor.model.graph import graph_of
+from butfor.model.graph.causal_graph import graph_of
 from butfor.model.projection import node_of, project
 
 SHARES = {"train": 0.8, "val": 0.1, "test": 0.1}

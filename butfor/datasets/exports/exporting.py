@@ -15,8 +15,8 @@ from butfor.datasets.exports.source import Source
 from butfor.datasets.exports.table import write_table
 from butfor.datasets.exports.tigramite import write_tigramite
 from butfor.datasets.exports.worldmodel import write_worldmodel
-from butfor.datasets.folder import new_folder
 from butfor.datasets.reader import DatasetSource, opened
+from butfor.datasets.storage.folder import new_folder
 from butfor.errors import InputError, listed, suggest
 from butfor.model.experiment import KINDS
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution

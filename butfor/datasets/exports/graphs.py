@@ -7,9 +7,9 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 
+from butfor.arrays import Flags
 from butfor.datasets.exports.files import write_json
 from butfor.model.projection import Projection
-from butfor.model.world import Flags
 
 
 def write_graph(folder: Path, graph: Projection, columns: Mapping[str, Sequence[str]]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from butfor.datasets.exports.source import Block, Source
 from butfor.datasets.exports.table import Rows, write_rows
-from butfor.datasets.video import mp4_bytes
+from butfor.datasets.pixels.video import mp4_bytes
 from butfor.model.experiment import KINDS
 
 

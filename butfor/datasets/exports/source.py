@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from butfor.datasets.loaders.fields import known_fields, variable_names
+from butfor.arrays import Flags, Indices
+from butfor.datasets.fields import known_fields, variable_names
 from butfor.datasets.reader import Dataset
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, suggest
+from butfor.model.arms.interventions import Target
 from butfor.model.experiment import KINDS, require_kind
-from butfor.model.expressions import component_names
-from butfor.model.interventions import Target
-from butfor.model.programs import Rate
+from butfor.model.expressions.programs import Rate
+from butfor.model.expressions.tree import component_names
 from butfor.model.properties import Role
 from butfor.model.visibility import is_secret
-from butfor.model.world import Flags, Indices
 
 BLOCK_BYTES = 2**25
 Array = NDArray[Any]

@@ -12,9 +12,9 @@ from butfor.datasets.exports.graphs import write_gml, write_graph
 from butfor.datasets.exports.source import Block, Source
 from butfor.errors import import_extra
 from butfor.model.experiment import KINDS
-from butfor.model.expressions import component_names
+from butfor.model.expressions.tree import component_names
 from butfor.model.failures import Failure
-from butfor.model.graph import graph_of
+from butfor.model.graph.causal_graph import graph_of
 from butfor.model.projection import Projection, project
 from butfor.model.visibility import tells_value
 

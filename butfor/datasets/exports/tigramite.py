@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from butfor.arrays import Flags
 from butfor.datasets.exports.files import Stream, write_npz
 from butfor.datasets.exports.graphs import adjacency, write_graph
 from butfor.datasets.exports.source import Array, Block, Source
 from butfor.errors import InputError, require_whole
-from butfor.model.graph import Edge, graph_of
-from butfor.model.programs import Rate
+from butfor.model.expressions.programs import Rate
+from butfor.model.graph.causal_graph import Edge, graph_of
 from butfor.model.projection import node_of, project
 from butfor.model.properties import Role
-from butfor.model.world import Flags
 
 MISSING = -(2.0**100)
 """Tigramite refuses NaN, and this is exact in float32."""

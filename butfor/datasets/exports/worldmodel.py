@@ -6,10 +6,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from butfor.datasets.chunks import encode
 from butfor.datasets.exports.source import Array, Block, Source, part_of
-from butfor.model.graph import reach
-from butfor.model.interventions import Target
+from butfor.datasets.storage.chunks import encode
+from butfor.model.arms.interventions import Target
+from butfor.model.graph.causal_graph import reach
 from butfor.model.properties import Role
 
 

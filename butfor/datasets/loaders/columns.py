@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.decoding import read_ranges
+from butfor.arrays import Indices
 from butfor.datasets.reader import Dataset
-from butfor.model.world import Indices
+from butfor.datasets.storage.decoding import read_ranges
 
 SLAB_GROUPS = 128
 BLOCKS = 8

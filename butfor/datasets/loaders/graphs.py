@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Flags, Indices
 from butfor.datasets.loaders.frames import Transitions
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
 from butfor.datasets.loaders.samples import Options
@@ -14,7 +15,7 @@ from butfor.datasets.loaders.wiring import CONTACT, EDGE_SHAPES, JOINT, NODE_SHA
 from butfor.datasets.reader import DatasetSource, opened
 from butfor.errors import InputError, listed, suggest
 from butfor.model.visibility import is_secret
-from butfor.model.world import STATE, Flags, Indices
+from butfor.model.world import STATE
 
 
 class Graphs(Transitions):

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from butfor.arrays import Indices
+from butfor.datasets.fields import PIXEL_FIELDS, Field
 from butfor.datasets.loaders.columns import Column
-from butfor.datasets.loaders.fields import PIXEL_FIELDS, Field
 from butfor.datasets.loaders.video import PixelColumn, View
 from butfor.datasets.reader import Dataset
 from butfor.model.experiment import KINDS
-from butfor.model.world import STATE, Indices
+from butfor.model.world import STATE
 
 Tree = dict[str, Any]
 """Arrays by name, in nested dictionaries."""

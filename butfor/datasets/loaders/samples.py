@@ -9,10 +9,11 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Flags, Indices
+from butfor.datasets.fields import Field
+from butfor.datasets.loaders.bit_index import Kept
 from butfor.datasets.loaders.columns import BLOCKS, Column
-from butfor.datasets.loaders.fields import Field
 from butfor.datasets.loaders.interventions import InterventionReader
-from butfor.datasets.loaders.kept import Kept
 from butfor.datasets.loaders.rollouts import FieldReader, Tree
 from butfor.datasets.loaders.shuffling import Batches
 from butfor.datasets.loaders.video import PixelColumn, View
@@ -20,7 +21,6 @@ from butfor.datasets.reader import DatasetSource, opened
 from butfor.datasets.splits import Split, valid_rollouts
 from butfor.errors import InputError, require_whole, suggest
 from butfor.model.experiment import KINDS
-from butfor.model.world import Flags, Indices
 
 WINDOW_GROUPS, FEWEST_GROUPS, CACHE_BYTES = 1000, 64, 2**28
 

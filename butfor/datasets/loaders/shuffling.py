@@ -11,9 +11,9 @@ from typing import Protocol
 
 import numpy as np
 
+from butfor.arrays import Indices
 from butfor.datasets.loaders.columns import BLOCKS
 from butfor.errors import InputError, require_whole
-from butfor.model.world import Indices
 from butfor.sim.noise import uniforms
 
 ROUNDS = 8

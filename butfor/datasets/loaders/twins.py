@@ -5,13 +5,13 @@ from typing import Unpack
 
 import numpy as np
 
-from butfor.datasets.loaders.fields import choose_fields, state_names, variable_names
+from butfor.arrays import Flags, Indices
+from butfor.datasets.fields import choose_fields, state_names, variable_names
 from butfor.datasets.loaders.rollouts import Rollouts, Tree
 from butfor.datasets.loaders.samples import Options, Samples, map_tree
 from butfor.datasets.reader import DatasetSource
 from butfor.errors import InputError
 from butfor.model.experiment import KINDS
-from butfor.model.world import Flags, Indices
 
 
 class Pairs(Samples):

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.decoding import by_chunk, read_ranges
-from butfor.datasets.pixel_paths import pixel_path
+from butfor.arrays import Indices
+from butfor.datasets.pixels.paths import pixel_path
 from butfor.datasets.reader import Dataset
+from butfor.datasets.storage.decoding import by_chunk, read_ranges
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import KINDS
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
-from butfor.model.world import Indices
 
 
 class View:

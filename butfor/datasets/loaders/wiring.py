@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.arrays import Indices
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
-from butfor.model.world import Indices
 
 CONTACT, JOINT, SPRING = range(3)
 NODE_SHAPES = {"mass": (), "size": (3,), "friction": (), "restitution": (), "force": (3,), "torque": (3,)}

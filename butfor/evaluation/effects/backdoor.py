@@ -6,11 +6,11 @@ from functools import cached_property
 
 import networkx as nx
 
-from butfor.model.arms import Arm, read_observation
+from butfor.model.arms.interventions import Target
+from butfor.model.arms.resolving import Arm, read_observation
 from butfor.model.experiment import Experiment
-from butfor.model.graph import edges_into, graph_of
-from butfor.model.interventions import Target
-from butfor.model.programs import Rate
+from butfor.model.expressions.programs import Rate
+from butfor.model.graph.causal_graph import edges_into, graph_of
 
 _FILTER, _SHARED_NOISE = "(filter)", "(shared noise)"
 

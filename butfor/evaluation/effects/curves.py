@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.evaluation.effects.backdoor import NoAnalogue, Observer
 from butfor.evaluation.effects.means import Flips, Mean, Share
 from butfor.evaluation.effects.measures import Batch, Measure, difference
 from butfor.evaluation.effects.results import Curve, Point
 from butfor.evaluation.effects.seen import level
+from butfor.model.arms.interventions import Target
 from butfor.model.experiment import Experiment
-from butfor.model.interventions import Target
-from butfor.model.programs import Program
-from butfor.model.world import Floats
+from butfor.model.expressions.programs import Program
 
 MOST_BINS = 10
 GROUPS_PER_BIN = 20

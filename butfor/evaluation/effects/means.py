@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
+from butfor.arrays import Floats
 from butfor.evaluation.effects.results import Estimate
-from butfor.model.world import Floats
 
 ALPHA = 0.05
 _Z = float(special.ndtri(1 - ALPHA / 2))

@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import Experiment
-from butfor.model.expressions import component_names
-from butfor.model.programs import constant_value
+from butfor.model.expressions.programs import constant_value
+from butfor.model.expressions.tree import component_names
 from butfor.model.scene import Scene
-from butfor.model.world import Floats
 
 BATCH_GROUPS = 10_000
 BATCH_ROLLOUTS = 2**22

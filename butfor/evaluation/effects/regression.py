@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from butfor.model.world import Floats
+from butfor.arrays import Floats
 
 HIGHEST_DEGREE = 3
 MOST_TERMS = 220

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats
 from butfor.evaluation.effects.backdoor import NoAnalogue, Observer
 from butfor.evaluation.effects.means import Mean
 from butfor.evaluation.effects.measures import Batch, Measure, difference
 from butfor.evaluation.effects.regression import Regression
 from butfor.evaluation.effects.results import Estimate, Seen
-from butfor.model.interventions import Target
-from butfor.model.world import Flags, Floats
+from butfor.model.arms.interventions import Target
 
 NOTABLE = 0.01
 """The share of doses outside what was observed from which there is a warning."""

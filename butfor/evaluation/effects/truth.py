@@ -5,12 +5,12 @@ from collections import defaultdict
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats
 from butfor.evaluation.effects.means import Flips, Mean, Share
 from butfor.evaluation.effects.measures import Batch, Batches, Measure, difference
 from butfor.evaluation.effects.results import Effect, Spread
 from butfor.model.experiment import Experiment
-from butfor.model.programs import Rate
-from butfor.model.world import Flags, Floats
+from butfor.model.expressions.programs import Rate
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 OWN_CONTROL = "the same draw without the arm"

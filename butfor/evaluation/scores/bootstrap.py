@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Flags, Floats
 from butfor.evaluation.scores.results import ALL_ARMS, MODEL, Score
-from butfor.model.world import Flags, Floats
 
 REPLICATES = 1000
 FEWEST_GROUPS = 10

@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.errors import InputError
 from butfor.evaluation.scores.bootstrap import Bootstrap, Key, mean_terms, unscored
 from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, noise_floor, outcomes_of
 from butfor.evaluation.scores.predictions import Batch, Predictions, ScoredGroups, some
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.evaluation.scores.trajectories import COPY, FLOOR, POSITION, Trajectories
-from butfor.model.world import Floats
 
 KIND = "counterfactual"
 

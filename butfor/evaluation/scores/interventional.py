@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats
 from butfor.errors import InputError
 from butfor.evaluation.scores.bootstrap import Bootstrap, Key, estimate, mean_terms, unscored
 from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, outcomes_of
 from butfor.evaluation.scores.predictions import Batch, Predictions, ScoredGroups, some
 from butfor.evaluation.scores.results import MODEL, Score, Scores
 from butfor.model.experiment import Experiment
-from butfor.model.world import Flags, Floats
 
 KIND = "interventional"
 IGNORE_ARM, IGNORE_SCENE, IDEAL = "ignore the arm", "ignore the scene", "ideal sampler"

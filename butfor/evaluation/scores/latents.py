@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from butfor.arrays import Floats
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.evaluation.scores.bootstrap import Bootstrap, estimate
 from butfor.evaluation.scores.outcomes import mean_of_defined
 from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions, ScoredGroups, some
 from butfor.evaluation.scores.results import MODEL, Scores
-from butfor.model.expressions import component_names
-from butfor.model.world import Floats
+from butfor.model.expressions.tree import component_names
 
 LATENTS = "latents"
 Column = tuple[str, tuple[int, ...]]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats
 from butfor.evaluation.effects.measures import Measure, measures_of
 from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions
 from butfor.model.experiment import Experiment
-from butfor.model.expressions import component_names
-from butfor.model.world import Flags, Floats
+from butfor.model.expressions.tree import component_names
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Flags, Floats, Indices
 from butfor.datasets.reader import Dataset
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, suggest
-from butfor.model.world import Flags, Floats, Indices
 
 BATCH_BYTES = 2**23
 BATCH_GROUPS = 512

@@ -10,14 +10,14 @@ from typing import Any
 from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, listed, suggest
-from butfor.evaluation.scores.arrow import score_losses
+from butfor.evaluation.arrow_of_time.reversals import KEY, read_key
+from butfor.evaluation.arrow_of_time.scoring import score_losses
+from butfor.evaluation.discovery.scoring import score_graph
 from butfor.evaluation.scores.counterfactual import score_counterfactuals
-from butfor.evaluation.scores.discovery import score_graph
 from butfor.evaluation.scores.interventional import score_interventions
 from butfor.evaluation.scores.latents import score_latents
 from butfor.evaluation.scores.predictions import Predictions, ScoredGroups, open_arrays
 from butfor.evaluation.scores.results import Scores
-from butfor.evaluation.scores.reversals import KEY, read_key
 from butfor.evaluation.scores.table_arrays import latent_arrays, outcome_arrays
 from butfor.evaluation.scores.tables import Table
 

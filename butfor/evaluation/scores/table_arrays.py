@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Floats, Indices
 from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.evaluation.scores.outcomes import outcomes_of
 from butfor.evaluation.scores.tables import Row, Table, plain
-from butfor.model.world import Floats, Indices
 
 NO_ARM = "observational"
 """What the `arm` column says in a row that predicts the outcome without any intervention."""

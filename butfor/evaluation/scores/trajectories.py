@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats, Indices
 from butfor.evaluation.scores.bootstrap import Key, mean_terms
 from butfor.evaluation.scores.outcomes import noise_floor
 from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions
 from butfor.evaluation.scores.results import MODEL
-from butfor.model.world import Flags, Floats, Indices
 
 POSITION = "counterfactual/position"
 COPY, COAST, FLOOR = "copy factual", "constant velocity", "noise floor"

@@ -7,7 +7,7 @@ import numpy as np
 from butfor.evaluation.trust.likeness import OUTCOME_TOLERANCE, Scales, distances, poses
 from butfor.model.experiment import Experiment
 from butfor.sim.groups import simulate_groups
-from butfor.sim.recording import Arrays
+from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import Simulator
 
 OTHER = {"mujoco": "pybullet", "pybullet": "mujoco"}

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats, Indices
 from butfor.evaluation.trust.likeness import OUTCOME_TOLERANCE, Scales, distances, pose_gaps, poses
 from butfor.model.experiment import Experiment
-from butfor.model.graph import children_among, reach
-from butfor.model.programs import Rate
+from butfor.model.expressions.programs import Rate
+from butfor.model.graph.causal_graph import children_among, reach
 from butfor.model.scene import Scene
-from butfor.model.world import Flags, Floats, Indices
 from butfor.sim.groups import simulate_groups
 from butfor.sim.noise import scene_noise, uniforms
-from butfor.sim.recording import Arrays
+from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import Simulator
 
 ALIKE_METRES, ALIKE_DEVIATIONS = 0.005, 0.02

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from butfor.evaluation.trust.likeness import distances, poses
-from butfor.model.arms import Arm, read_arms
+from butfor.model.arms.interventions import Intervention
+from butfor.model.arms.resolving import Arm, read_arms
 from butfor.model.experiment import Experiment
-from butfor.model.interventions import Intervention
 from butfor.model.scene import Scene
 from butfor.sim.groups import simulate_groups
 from butfor.sim.noise import uniforms
-from butfor.sim.recording import Arrays
+from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import Simulator
 
 NUDGE = 1e-4

@@ -14,13 +14,13 @@ from butfor.evaluation.trust.answerability import Answerability, unseen_causes
 from butfor.evaluation.trust.chaos import Chaos
 from butfor.evaluation.trust.likeness import Label, Scales
 from butfor.evaluation.trust.store import VERDICTS, Trust, is_written, write_labels
-from butfor.jobs.probe import require_reproduction
-from butfor.jobs.reproducing import runnable_experiment
-from butfor.jobs.request import SceneSource
-from butfor.jobs.workers import Workers, worker_count
+from butfor.jobs.building.workers import Workers, worker_count
+from butfor.jobs.planning.probe import require_reproduction
+from butfor.jobs.planning.request import SceneSource
+from butfor.jobs.verify.resimulation import runnable_experiment
 from butfor.model.experiment import Experiment
 from butfor.sim.engines import engine_type
-from butfor.sim.recording import Arrays
+from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import slices
 
 BATCH_BYTES = 2**25

@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.datasets.reader import Dataset
 from butfor.evaluation.effects.measures import Measure
 from butfor.model.experiment import Experiment
-from butfor.model.world import Floats
-from butfor.sim.recording import Arrays
+from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import Simulator
 
 LEVER = 0.1

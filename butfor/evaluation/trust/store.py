@@ -10,8 +10,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.datasets.folder import TRUST, replacing, reporting_faults
 from butfor.datasets.reader import Dataset, DatasetSource, opened
+from butfor.datasets.storage.folder import TRUST, replacing, reporting_faults
 from butfor.errors import InputError, RunError, suggest
 
 VERDICTS = {"chaos": "clear", "engine": "agrees", "answerability": "answerable"}

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from butfor.arrays import Floats
 from butfor.errors import InputError
 from butfor.jobs.environment.episode import ACTION
-from butfor.model.arm_text import arm_text, parse_arm
-from butfor.model.arms import Arm, read_arms
-from butfor.model.interventions import Intervention
-from butfor.model.programs import Node
+from butfor.model.arms.grammar import arm_text, parse_arm
+from butfor.model.arms.interventions import Intervention
+from butfor.model.arms.resolving import Arm, read_arms
+from butfor.model.expressions.programs import Node
 from butfor.model.scene import Scene
 from butfor.model.visibility import secrets_read
-from butfor.model.world import Floats
 
 
 class Actions:

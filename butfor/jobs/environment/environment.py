@@ -8,13 +8,13 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from butfor.datasets.looks import Arrays
+from butfor.datasets.pixels.renderer_inputs import Arrays
 from butfor.errors import InputError, listed, require_whole
 from butfor.jobs.environment.actions import Actions, arm_from, one_arm
 from butfor.jobs.environment.episode import Episode
 from butfor.jobs.environment.observations import Observations, View, default_names
-from butfor.jobs.request import SceneSource, make_request
-from butfor.model.arms import read_expression
+from butfor.jobs.planning.request import SceneSource, make_request
+from butfor.model.arms.resolving import read_expression
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 from butfor.model.scene import Scene

@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.errors import InputError
-from butfor.model.arms import Arm
+from butfor.model.arms.resolving import Arm
 from butfor.model.experiment import Experiment
 from butfor.model.failures import Failure
-from butfor.model.world import Floats
 from butfor.sim.groups import needed_beforehand
+from butfor.sim.interventions.schedule import Setting
+from butfor.sim.interventions.timing import Timing, time_arm
 from butfor.sim.noise import scene_noise
-from butfor.sim.schedule import Setting
 from butfor.sim.simulator import OBSERVATIONAL, Episodes, Simulator
-from butfor.sim.timing import Timing, time_arm
 
 ACTION = "action"
 """The name of the draw that stands for an action's value."""

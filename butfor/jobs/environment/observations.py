@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from butfor.datasets.looks import Arrays, Looks, draw_rows
-from butfor.datasets.pixels import renderer_for
+from butfor.datasets.pixels.on_demand import renderer_for
+from butfor.datasets.pixels.renderer_inputs import Arrays, Looks, draw_rows
 from butfor.errors import InputError, suggest
 from butfor.jobs.environment.episode import Episode
-from butfor.model.graph import graph_of
+from butfor.model.graph.causal_graph import graph_of
 from butfor.model.properties import Role
 from butfor.model.scene import Scene
 from butfor.model.visibility import is_secret

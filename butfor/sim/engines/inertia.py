@@ -5,7 +5,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from butfor.model.world import Floats
+from butfor.arrays import Floats
 
 
 def principal_axes(inertia: Any) -> tuple[Floats, Floats]:

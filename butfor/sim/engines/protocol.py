@@ -31,7 +31,8 @@ from typing import ClassVar, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.model.world import Flags, Floats, Indices, World
+from butfor.arrays import Flags, Floats, Indices
+from butfor.model.world import World
 
 Parameters = Mapping[str, Floats]
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import butfor as bf
-from butfor.datasets.shards import Shard
+from butfor.datasets.storage.shards import Shard
 from tests.datasets.loaders.workshop import (
     ARMS,
     BALL,

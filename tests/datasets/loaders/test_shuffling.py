@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from butfor import Batches, InputError
-from butfor.datasets.loaders.kept import Kept
+from butfor.datasets.loaders.bit_index import Kept
 from butfor.datasets.loaders.shuffling import Permutation
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)

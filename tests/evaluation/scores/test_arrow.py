@@ -7,10 +7,10 @@ from click.testing import CliRunner
 
 import butfor as bf
 from butfor.cli import main
-from butfor.evaluation.scores.energy import energies
+from butfor.evaluation.arrow_of_time.energy import energies
+from butfor.evaluation.arrow_of_time.reversals import Clip, ClipKey, read_key
+from butfor.evaluation.arrow_of_time.windows import labelled_windows
 from butfor.evaluation.scores.predictions import ScoredGroups
-from butfor.evaluation.scores.reversals import Clip, ClipKey, read_key
-from butfor.evaluation.scores.windows import labelled_windows
 
 LENGTH = 12
 
@@ -160,7 +160,7 @@ def test_an_export_without_matches_is_refused_before_anything_is_written(make, t
 
 def test_an_interrupted_export_leaves_no_clips_without_their_key(pushed, tmp_path, monkeypatch):
     clips = [b"one", b"two"]
-    monkeypatch.setattr("butfor.evaluation.scores.reversals.mp4_bytes", lambda *_, **__: clips.pop())
+    monkeypatch.setattr("butfor.evaluation.arrow_of_time.reversals.mp4_bytes", lambda *_, **__: clips.pop())
     with pytest.raises(IndexError):
         bf.export_reversals(pushed, tmp_path / "arrow", pairs=2, frames=LENGTH, resolution=8, progress=False)
     assert not list(tmp_path.iterdir())

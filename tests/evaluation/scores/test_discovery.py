@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import butfor as bf
-from butfor.evaluation.scores.equivalence import equivalence_class
+from butfor.evaluation.discovery.equivalence import equivalence_class
 
 
 @bf.scene(duration=0.1, fps=10)

@@ -2,12 +2,12 @@
 
 import math
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows
+from butfor.compiled.vectors import Vector, cross, dot, length, scale, subtract
 from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, SOFTNESS, wanted_speed
 from butfor.sim.engines.mujoco.native import CONTACT_ROW, LIMIT_ROW, MOTOR_ROW
 from butfor.sim.engines.mujoco.rows import coupling, new_row
-from butfor.sim.engines.vectors import Vector, cross, dot, length, scale, subtract
 
 LEAST_FRICTION = 1e-5
 LIMIT_RECOVERY = 0.2

@@ -1,16 +1,16 @@
 """Start worlds and change them."""
 
-from butfor.compiled import kernel, routine
+from butfor.compiled.kernels import kernel, routine
+from butfor.compiled.structs import Record
+from butfor.compiled.vectors import ZERO, compose, inverse, length, rotate, subtract, unit
 from butfor.model.failures import Failure
 from butfor.model.world import STATE_WIDTH
-from butfor.sim.engines.memory import Record
 from butfor.sim.engines.mujoco.rest import HELD, wake, wake_supported
 from butfor.sim.engines.mujoco.shapes import bound, depth, may_collide, near, refit
 from butfor.sim.engines.mujoco.stepping import publish
 from butfor.sim.engines.mujoco.tables import WELD, fail, record, select, work_at
 from butfor.sim.engines.mujoco.trees import follow, parent_motion, wire
 from butfor.sim.engines.protocol import OVERLAP_TOLERANCE
-from butfor.sim.engines.vectors import ZERO, compose, inverse, length, rotate, subtract, unit
 
 DIVERGED, OVERLAP, REJOINED = int(Failure.DIVERGED), int(Failure.OVERLAP), int(Failure.REJOINED)
 

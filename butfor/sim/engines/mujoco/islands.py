@@ -2,9 +2,10 @@
 
 import math
 
-from butfor.compiled import routine
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows
+from butfor.compiled.vectors import ZERO, add_scaled, length, scale, turned
 from butfor.model.failures import Failure
-from butfor.sim.engines.memory import Record, Rows
 from butfor.sim.engines.mujoco.constraints import add_contact, add_joints
 from butfor.sim.engines.mujoco.law import lateness
 from butfor.sim.engines.mujoco.rest import ASLEEP, HELD, STILL_ACCELERATION, STILL_GAIN, STILL_SPEED, keep_supports
@@ -14,7 +15,6 @@ from butfor.sim.engines.mujoco.solving import limit_energy, solve
 from butfor.sim.engines.mujoco.tables import fail, record
 from butfor.sim.engines.mujoco.trees import follow, prepare_body, prepare_tree, reorient
 from butfor.sim.engines.protocol import TOP_SPEED
-from butfor.sim.engines.vectors import ZERO, add_scaled, length, scale, turned
 
 DIVERGED = int(Failure.DIVERGED)
 

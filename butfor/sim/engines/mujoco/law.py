@@ -6,8 +6,8 @@ cancels the lift (De Saxcé's correction). The slip depends on the solution, so 
 
 import math
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows, Struct
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows, Struct
 
 MARGIN = 1e-4
 """Bodies this close, in metres, are in contact."""

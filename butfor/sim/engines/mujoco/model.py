@@ -6,8 +6,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from butfor.arrays import Floats
 from butfor.errors import InputError
-from butfor.model.world import STATE, Floats, Part, World
+from butfor.model.world import STATE, Part, World
 from butfor.sim.engines.inertia import principal_axes
 from butfor.sim.engines.mujoco.law import MARGIN, SOFTNESS
 

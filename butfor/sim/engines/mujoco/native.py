@@ -9,8 +9,8 @@ import mujoco
 import numpy as np
 from mujoco.introspect import ast_nodes, structs
 
+from butfor.compiled.structs import Struct
 from butfor.errors import RunError
-from butfor.sim.engines.memory import Struct
 
 SCALARS = {
     "f8": ("mjtNum", "double"),

@@ -1,8 +1,8 @@
 """Find the pairs of bodies whose boxes meet, a word of bits at a time."""
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record
-from butfor.sim.engines.vectors import Vector
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record
+from butfor.compiled.vectors import Vector
 
 WORD = 62
 

@@ -3,8 +3,8 @@
 Sleepers keep their last velocities out of sight, so an island that is woken to no effect stays exactly where it is.
 """
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record
 from butfor.sim.engines.mujoco.tables import record
 
 STILL_SPEED = 1e-4

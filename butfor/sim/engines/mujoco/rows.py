@@ -1,7 +1,7 @@
 """The rows of an island's Jacobian. A row involves at most two trees, and a wide island stores nothing else."""
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows
 from butfor.sim.engines.mujoco.native import DENSE, SPARSE
 
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, call
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, call
+from butfor.compiled.vectors import add, compose, length, matrix, rotate, scale, subtract
 from butfor.sim.engines.mujoco.law import MARGIN
 from butfor.sim.engines.mujoco.native import BOX, CAPSULE, CYLINDER, GEOM_TYPES, SPHERE
-from butfor.sim.engines.vectors import add, compose, length, matrix, rotate, scale, subtract
 
 EVERYWHERE = (math.inf, math.inf, math.inf)
 

@@ -2,11 +2,11 @@
 
 import math
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, call
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, call
+from butfor.compiled.vectors import ZERO, cross, dot, scale
 from butfor.sim.engines.mujoco.law import aim, revise, slip_after
 from butfor.sim.engines.mujoco.rows import coupling, respond
-from butfor.sim.engines.vectors import ZERO, cross, dot, scale
 
 SOLVER_TOLERANCE = 1e-8
 

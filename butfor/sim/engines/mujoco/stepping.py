@@ -2,17 +2,17 @@
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from butfor.compiled import kernel, routine
+from butfor.compiled.kernels import kernel, routine
+from butfor.compiled.structs import Record
+from butfor.compiled.vectors import ZERO
 from butfor.model.failures import Failure
 from butfor.model.world import STATE_WIDTH
-from butfor.sim.engines.memory import Record
 from butfor.sim.engines.mujoco.islands import step_island
 from butfor.sim.engines.mujoco.neighbours import WORD, enlist, neighbours
 from butfor.sim.engines.mujoco.rest import HELD, record_supports, wake
 from butfor.sim.engines.mujoco.shapes import collide, may_collide
 from butfor.sim.engines.mujoco.tables import fail, select, work_at
 from butfor.sim.engines.mujoco.tunnelling import fast, tunnelled
-from butfor.sim.engines.vectors import ZERO
 
 DROPPED_CONTACTS, TUNNELLED = int(Failure.DROPPED_CONTACTS), int(Failure.TUNNELLED)
 

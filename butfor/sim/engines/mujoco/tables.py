@@ -1,7 +1,7 @@
 """The records that compiled code works on. Each world has its own `BODY`, `JOINT` and `SUPPORT` rows."""
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Struct, pointer_to
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Struct, pointer_to
 from butfor.sim.engines.mujoco.law import IMPACT
 from butfor.sim.engines.mujoco.native import DATA, MODEL, OPTION, POINT
 

@@ -5,10 +5,9 @@ A tree's freedoms are scaled so that its mass matrix is the identity, and the so
 
 import math
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows
-from butfor.sim.engines.mujoco.tables import HINGE, SLIDER, WELD
-from butfor.sim.engines.vectors import (
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows
+from butfor.compiled.vectors import (
     UNTURNED,
     ZERO,
     Quaternion,
@@ -26,6 +25,7 @@ from butfor.sim.engines.vectors import (
     subtract,
     turned,
 )
+from butfor.sim.engines.mujoco.tables import HINGE, SLIDER, WELD
 
 AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 

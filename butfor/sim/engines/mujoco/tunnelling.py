@@ -2,12 +2,12 @@
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record
+from butfor.compiled.vectors import ZERO, add_scaled, dot, length, scale, subtract, turned
 from butfor.sim.engines.mujoco.native import SPHERE
 from butfor.sim.engines.mujoco.neighbours import WORD, enlist, neighbours
 from butfor.sim.engines.mujoco.shapes import depth, may_collide
-from butfor.sim.engines.vectors import ZERO, add_scaled, dot, length, scale, subtract, turned
 
 MOST_SAMPLES = 4096
 ONES = (1.0, 1.0, 1.0)

@@ -6,12 +6,12 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from butfor.compiled.vectors import UNTURNED
 from butfor.model.world import STATE, STATE_WIDTH, World
 from butfor.sim.engines.inertia import principal_axes
 from butfor.sim.engines.mujoco import native, tables
 from butfor.sim.engines.mujoco.law import IMPACT
 from butfor.sim.engines.mujoco.model import build_model
-from butfor.sim.engines.vectors import UNTURNED
 
 JOINT_KINDS = {"hinge": tables.HINGE, "slider": tables.SLIDER, "fixed": tables.WELD}
 TOUCHES_PER_GEOM = 32

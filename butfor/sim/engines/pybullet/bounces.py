@@ -6,11 +6,11 @@ overlap. On a lively floor that would keep it hopping for ever. The excess is ta
 
 import math
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows
+from butfor.compiled.vectors import ZERO, Vector, add, cross, dot, scale, subtract
 from butfor.sim.engines.pybullet.contacts import ends, impulse_of, rounded
 from butfor.sim.engines.pybullet.tables import RECOVERY, record
-from butfor.sim.engines.vectors import ZERO, Vector, add, cross, dot, scale, subtract
 
 SLOWEST_BOUNCE = 3.0
 """In a world with trees, an impact bounces only above this many times the speed that gravity adds in a step."""

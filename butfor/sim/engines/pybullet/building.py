@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from butfor.model.world import Floats
-from butfor.sim.engines.pybullet import edits, gears, shapes, tables
+from butfor.arrays import Floats
+from butfor.sim.engines.pybullet import edits, motor_constraints, shapes, tables
 from butfor.sim.engines.pybullet.bounces import SLOWEST_BOUNCE
+from butfor.sim.engines.pybullet.bullet_bodies import ORIGIN, Segment, create_unit, set_filter, set_surface, state_reply
 from butfor.sim.engines.pybullet.layout import Layout
 from butfor.sim.engines.pybullet.native import Command, give_back, take_client
-from butfor.sim.engines.pybullet.units import ORIGIN, Segment, create_unit, set_filter, set_surface, state_reply
 
 WITHOUT_SOFT_BODIES = 2
 STARTS_PER_RESET = 32
@@ -53,7 +53,7 @@ class Stage:
     def clear(self, reset: bool) -> None:
         """Remove all bodies. Only a reset frees their shapes, but it costs as much as a short rollout."""
         if self.starts % STARTS_PER_RESET and not reset:
-            gears.disconnect(self.client, self.bodies, self.joints)
+            motor_constraints.disconnect(self.client, self.bodies, self.joints)
             self._remove(list(self.units))
         else:
             self._reset()
@@ -70,7 +70,7 @@ class Stage:
         command.set("b3PhysicsParamSetTimeStep", float(self.layout.world.step)).submit()
         self.units.clear()
         if self.layout.rotor_count:
-            self.work["rotors"] = gears.create_rotors(self.client, self.layout.rotor_count)
+            self.work["rotors"] = motor_constraints.create_rotors(self.client, self.layout.rotor_count)
 
     def set_gravity(self) -> None:
         gravity = self.parameters["gravity"].tolist()
@@ -102,7 +102,7 @@ class Stage:
         bodies, joints, stale = self.bodies, self.joints, list(stale)
         leaders = set(bodies["leader"][stale].tolist()) - {-1}
         members = sorted({*stale, *np.flatnonzero(np.isin(bodies["leader"], list(leaders))).tolist()})
-        gears.disconnect(self.client, bodies, joints)
+        motor_constraints.disconnect(self.client, bodies, joints)
         self._remove(sorted(leaders))
         joints["live"], bodies["solid"], bodies["joint"], bodies["parent"] = live, solid, -1, -1
         held = joints["child"][live]
@@ -113,7 +113,7 @@ class Stage:
             if solid[index] and (parent < 0 or bodies["fixed"][parent]):
                 self.units[index] = self._create_fixed(index) if bodies["fixed"][index] else [self._create_tree(index)]
                 self.place(index)
-        gears.connect(self.client, int(self.work["rotors"][0]), bodies, joints)
+        motor_constraints.connect(self.client, int(self.work["rotors"][0]), bodies, joints)
 
     def place(self, leader: int) -> None:
         for uid in self.units[leader]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows
 from butfor.sim.engines.pybullet.gaps import ask_points
 from butfor.sim.engines.pybullet.native import external
 from butfor.sim.engines.pybullet.rest import wake

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from butfor.arrays import Flags, Floats
 from butfor.model.failures import Failure
-from butfor.model.world import Flags, Floats
 from butfor.sim.engines.protocol import Parameters
 from butfor.sim.engines.pybullet import edits
 from butfor.sim.engines.pybullet.building import Stage

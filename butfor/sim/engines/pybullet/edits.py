@@ -1,6 +1,7 @@
 """The compiled parts of starting and changing a world."""
 
-from butfor.compiled import kernel
+from butfor.compiled.kernels import kernel
+from butfor.compiled.vectors import UNTURNED, ZERO, compose, inverse, rotate, subtract
 from butfor.model.failures import Failure
 from butfor.sim.engines.protocol import OVERLAP_TOLERANCE
 from butfor.sim.engines.pybullet.contacts import ends, last_contacts
@@ -8,7 +9,6 @@ from butfor.sim.engines.pybullet.gaps import gap_in, may_collide
 from butfor.sim.engines.pybullet.poses import read, write
 from butfor.sim.engines.pybullet.rest import wake, wake_touched
 from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, fail, record, work_at
-from butfor.sim.engines.vectors import UNTURNED, ZERO, compose, inverse, rotate, subtract
 
 OVERLAP = int(Failure.OVERLAP)
 

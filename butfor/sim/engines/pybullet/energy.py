@@ -2,11 +2,9 @@
 
 import math
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record
-from butfor.sim.engines.pybullet.poses import write
-from butfor.sim.engines.pybullet.tables import moving
-from butfor.sim.engines.vectors import (
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record
+from butfor.compiled.vectors import (
     Quaternion,
     Vector,
     add,
@@ -19,6 +17,8 @@ from butfor.sim.engines.vectors import (
     scale,
     subtract,
 )
+from butfor.sim.engines.pybullet.poses import write
+from butfor.sim.engines.pybullet.tables import moving
 
 
 @routine

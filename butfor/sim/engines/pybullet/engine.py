@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from butfor.model.world import JOINT_STATE, STATE_WIDTH, Floats, Indices, World
-from butfor.sim.engines.memory import laid_out
+from butfor.arrays import Floats, Indices
+from butfor.compiled.structs import laid_out
+from butfor.model.world import JOINT_STATE, STATE_WIDTH, World
 from butfor.sim.engines.protocol import Parameters
 from butfor.sim.engines.pybullet import editing, stepping, tables
 from butfor.sim.engines.pybullet.building import Stage

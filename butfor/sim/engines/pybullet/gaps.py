@@ -2,11 +2,9 @@
 
 import math
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows, Struct, pointer_to
-from butfor.sim.engines.pybullet.native import external, submit
-from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN
-from butfor.sim.engines.vectors import (
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows, Struct, pointer_to
+from butfor.compiled.vectors import (
     Quaternion,
     Vector,
     add,
@@ -20,6 +18,8 @@ from butfor.sim.engines.vectors import (
     scale,
     subtract,
 )
+from butfor.sim.engines.pybullet.native import external, submit
+from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN
 
 Pose = tuple[Vector, Quaternion]
 

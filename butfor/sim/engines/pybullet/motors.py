@@ -5,8 +5,8 @@ force, if it has the right inertia and starts each step at the velocity at which
 then finds it together with the contacts, and the gear's greatest force is the motor's strength.
 """
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record
 from butfor.sim.engines.pybullet.native import external, submit
 from butfor.sim.engines.pybullet.poses import RATES, pose_command, submit_joints
 from butfor.sim.engines.pybullet.rest import dynamics_command, set_inertia

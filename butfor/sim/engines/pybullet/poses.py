@@ -1,9 +1,9 @@
 """Copy the state of one unit into Bullet and out of it. Bullet's quaternions are x-y-z-w, on the principal axes."""
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Rows
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Rows
+from butfor.compiled.vectors import UNTURNED, ZERO, Quaternion, compose, inverse
 from butfor.sim.engines.pybullet.native import external, submit
-from butfor.sim.engines.vectors import UNTURNED, ZERO, Quaternion, compose, inverse
 
 RATES = 128
 """Where velocities start in `work.numbers`, after the coordinates."""

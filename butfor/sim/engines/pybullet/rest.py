@@ -3,13 +3,13 @@
 Bullet's own sleep would let a near miss wake a body. Here only a contact that is reported does.
 """
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record
+from butfor.compiled.vectors import ZERO, length, subtract
 from butfor.sim.engines.pybullet.gaps import gap_in, may_collide
 from butfor.sim.engines.pybullet.native import external, submit
 from butfor.sim.engines.pybullet.poses import write
 from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, moving, record
-from butfor.sim.engines.vectors import ZERO, length, subtract
 
 STILL_SPEED = 1e-4
 """No point of a settled body moves faster than this, in m/s. One that touches nothing does not move at all."""

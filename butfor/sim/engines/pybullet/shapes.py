@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from butfor.model.world import Floats, Part, Solid
+from butfor.arrays import Floats
+from butfor.model.world import Part, Solid
 from butfor.sim.engines.pybullet.native import Command, call
 
 HULL_MARGIN = 1e-3

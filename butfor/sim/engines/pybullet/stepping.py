@@ -5,13 +5,15 @@ A row of a world's history is a number of steps, then the loads on the bodies, t
 
 import math
 
-from butfor.compiled import kernel, routine
+from butfor.arrays import Floats, Indices
+from butfor.compiled.kernels import kernel, routine
+from butfor.compiled.structs import Record, Rows
+from butfor.compiled.vectors import ZERO, add, length, scale, turned
 from butfor.model.failures import Failure
-from butfor.model.world import Floats, Indices
-from butfor.sim.engines.memory import Record, Rows
 from butfor.sim.engines.protocol import TOP_SPEED
 from butfor.sim.engines.pybullet.bounces import correct_bounces
 from butfor.sim.engines.pybullet.contacts import find_islands, last_contacts, record_contacts
+from butfor.sim.engines.pybullet.coriolis import correct_whirl
 from butfor.sim.engines.pybullet.energy import limit_energy
 from butfor.sim.engines.pybullet.motors import confine, drive
 from butfor.sim.engines.pybullet.native import external, submit
@@ -19,8 +21,6 @@ from butfor.sim.engines.pybullet.poses import read, write
 from butfor.sim.engines.pybullet.rest import settle, take_load, wake_touched
 from butfor.sim.engines.pybullet.tables import fail, loads_at, moving, work_at
 from butfor.sim.engines.pybullet.tunnelling import tunnelled
-from butfor.sim.engines.pybullet.whirl import correct_whirl
-from butfor.sim.engines.vectors import ZERO, add, length, scale, turned
 
 DIVERGED, TUNNELLED = int(Failure.DIVERGED), int(Failure.TUNNELLED)
 WORLD_FRAME, TORQUE_CONTROL = 2, 1

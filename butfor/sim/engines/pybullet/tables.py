@@ -1,7 +1,7 @@
 """The records that Python and compiled code share. Each world has one `WORK` record, which points to the rest."""
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record, Struct, pointer_to
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record, Struct, pointer_to
 
 CONTACT_MARGIN = 1e-4
 """Bodies this close, in metres, are in contact."""

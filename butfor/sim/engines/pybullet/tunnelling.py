@@ -1,9 +1,9 @@
 """Find bodies that passed through each other within a step, by looking at poses between its two ends."""
 
-from butfor.compiled import routine
-from butfor.sim.engines.memory import Record
+from butfor.compiled.kernels import routine
+from butfor.compiled.structs import Record
+from butfor.compiled.vectors import ZERO, Vector, add_scaled, dot, length, scale, subtract, turned
 from butfor.sim.engines.pybullet.gaps import Pose, gap, may_collide
-from butfor.sim.engines.vectors import ZERO, Vector, add_scaled, dot, length, scale, subtract, turned
 
 MOST_SAMPLES = 4096
 

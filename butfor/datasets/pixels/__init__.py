@@ -1,0 +1,1 @@
+"""Pixels of stored rollouts: drawn on demand, encoded for shards, or written as video."""

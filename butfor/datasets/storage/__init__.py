@@ -1,0 +1,1 @@
+"""The files of a dataset: its manifest, its shards and its assets."""

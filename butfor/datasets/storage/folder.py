@@ -1,0 +1,138 @@
+"""The files of a dataset's folder, and the one way in which any file or folder is written: whole, or not at all."""
+
+import errno
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from butfor.datasets.storage.checksums import seal
+from butfor.errors import InputError, RunError
+
+MANIFEST = "manifest.json"
+ASSETS = "assets"
+LOGS = "logs"
+TRUST = "trust"
+SHARD = re.compile(r"shard-([0-9]{5})\.h5")
+ASSET = re.compile(r"[0-9a-f]{32}\.npz")
+LABELS = re.compile(r"[a-z]+-[0-9]{5}\.h5")
+NOTE = re.compile(r"\.filter-[0-9a-f]{32}\.butfor-note")
+"""A filter's verdicts on a block of candidates, kept until the manifest has them."""
+TEMPORARY = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{16}\.butfor-tmp")
+
+
+def shard_path(folder: Path, index: int) -> Path:
+    return folder / f"shard-{index:05d}.h5"
+
+
+def shard_indices(folder: Path) -> set[int]:
+    """The shards that have a file."""
+    return {int(match[1]) for path in folder.iterdir() if (match := SHARD.fullmatch(path.name))}
+
+
+def manifest_stamp(folder: Path) -> tuple[int, ...] | None:
+    """Changes whenever the manifest is replaced. None if none can be seen."""
+    try:
+        status = (folder / MANIFEST).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+@contextmanager
+def replacing(path: Path, exclusive: bool = False) -> Iterator[Path]:
+    """A unique temporary name to write to. When the block succeeds, that file is synced and becomes `path`.
+
+    Shards and notes are sealed first. With `exclusive`, a `path` that exists stays, and `FileExistsError` is raised.
+    """
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(8)}.butfor-tmp")
+    try:
+        yield temporary
+        if SHARD.fullmatch(path.name) or NOTE.fullmatch(path.name):
+            seal(temporary)
+        _sync(temporary)
+        if exclusive:
+            _claim(temporary, path)
+        else:
+            temporary.replace(path)
+        _sync(path.parent)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder to fill, which becomes `path` when the block succeeds. Nothing is ever replaced."""
+    try:
+        require_free(path)
+        if path == Path.cwd():
+            raise InputError(f"an export would replace the working folder {path}; name a folder inside it")
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}; choose another folder") from None
+    try:
+        with replacing(path) as temporary:
+            temporary.mkdir()
+            try:
+                yield temporary
+                for written in filter(Path.is_file, temporary.rglob("*")):
+                    _sync(written)
+                require_free(path)
+            except BaseException:
+                shutil.rmtree(temporary)
+                raise
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise RunError(f"cannot write {path}: {reason}; make room, or choose another folder") from None
+
+
+def require_free(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists, and an export needs a new or empty folder; choose another, or delete it")
+
+
+class WriteError(RunError):
+    """The file system refused a write. `code` is the error's number, if it has one."""
+
+    code: int | None = None
+
+
+@contextmanager
+def reporting_faults(path: Path) -> Iterator[None]:
+    """Turn a failed write into one line. When closing a file fails, HDF5 gives the error's number only in its text."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        stated = re.search(r"errno = (\d+)", str(error))
+        if isinstance(error, RunError) or not (stated or isinstance(error, OSError)):
+            raise
+        code = int(stated[1]) if stated else getattr(error, "errno", None)
+        reason = os.strerror(code) if code else error
+        fault = WriteError(f"cannot write {path}: {reason}; when that is put right, run the same command again")
+        fault.code = code
+        raise fault from None
+
+
+def _claim(temporary: Path, path: Path) -> None:
+    try:
+        os.link(temporary, path)
+    except OSError as error:
+        # Mounted buckets have no hard links. There a run that loses the race stops before its next shard.
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+            raise
+        temporary.replace(path)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some network file systems cannot sync a folder.
+        if error.errno != errno.EINVAL:
+            raise
+    finally:
+        os.close(descriptor)

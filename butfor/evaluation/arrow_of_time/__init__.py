@@ -1,0 +1,1 @@
+"""The arrow-of-time benchmark: matched clips, played forward and reversed."""

@@ -1,0 +1,1 @@
+"""The causal discovery benchmark: predicted graphs against the true one."""

@@ -1,0 +1,1 @@
+"""Builds shards on one machine's workers."""

@@ -1,0 +1,1 @@
+"""Mesh and robot files, read into plain data."""

@@ -1,0 +1,1 @@
+"""Evaluates a scene's equations for a batch of rollouts, and turns their values into an engine's inputs."""

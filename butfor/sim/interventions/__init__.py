@@ -1,0 +1,1 @@
+"""What an intervention means: when it acts, which equation it replaces, and how it sets state."""

@@ -1,0 +1,1 @@
+"""What a dataset keeps of each rollout: state, variables, contacts and labels."""

@@ -1,0 +1,1 @@
+"""Pictures for people: previews of twins, and the report."""
