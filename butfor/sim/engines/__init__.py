@@ -1,11 +1,17 @@
-"""The physics engines. Each is imported only when it is asked for."""
+"""The physics engines, and the rules that they share. Each engine is imported only when it is asked for."""
 
+import functools
 from importlib import import_module
 
 from butfor.sim.engines.protocol import Engine
+from butfor.sim.engines.self_check import check_engine
 
 
+@functools.cache
 def engine_type(name: str) -> type[Engine]:
-    """The class of the engine that lives in the package of this name."""
+    """The class of a registered engine. One that uses its library's internals has first passed the self-check."""
     engine: type[Engine] = import_module(f"{__name__}.{name}").ENGINE
+    library = getattr(engine, "library", None)
+    if library is not None:
+        check_engine(engine, library)
     return engine

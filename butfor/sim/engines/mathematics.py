@@ -6,22 +6,23 @@ differently. A short rollout can miss that, and many calls do not.
 
 import math
 from functools import cache
-from importlib import import_module
 
 import numpy as np
+
+from butfor.arrays import Floats
+from butfor.sim.engines import engine_type
 
 SAMPLES = 2**14
 
 
 @cache
 def sampled_mathematics(engine: str) -> bytes:
+    """The results of the named engine's `sample_mathematics` for evenly spaced numbers between 0 and 1."""
     numbers = (np.arange(1, SAMPLES) / (SAMPLES + 1)).tolist()
-    if engine == "mujoco":
-        # Stepping needs only a sine and a cosine for each turn.
-        turn = import_module("mujoco").mju_axisAngle2Quat
-        results, axis = np.empty((len(numbers), 4)), np.array([1.0, 0.0, 0.0])
-        for result, number in zip(results, numbers, strict=True):
-            turn(result, axis, 6 * number)
-        return results.tobytes()
+    sample = getattr(engine_type(engine), "sample_mathematics", _elementary_functions)
+    return sample(numbers).tobytes()
+
+
+def _elementary_functions(numbers: list[float]) -> Floats:
     functions = (math.sin, math.cos, math.asin, math.acos, math.atan, math.exp)
-    return np.array([list(map(function, numbers)) for function in functions]).tobytes()
+    return np.array([list(map(function, numbers)) for function in functions])

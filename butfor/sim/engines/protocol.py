@@ -33,8 +33,12 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Flags, Floats, Indices
 from butfor.model.world import World
+from butfor.sim.engines.libraries import Library
 
 Parameters = Mapping[str, Floats]
+
+LOAD_WIDTH = 6
+"""The columns of a body's load: a force and then a torque."""
 
 TOP_SPEED = 1e6
 """A faster body, in m/s or rad/s, has diverged."""
@@ -57,6 +61,9 @@ class Engine(Protocol):
 
     version: ClassVar[str]
 
+    library: ClassVar[Library | None]
+    """The library whose internals the engine uses, if any. Such an engine must pass `self_check` in each process."""
+
     state: Floats
     """[N, B, 13], fixed and absent bodies included."""
 
@@ -74,6 +81,10 @@ class Engine(Protocol):
 
     def __init__(self, world: World, count: int, contacts: bool) -> None:
         """Make room for `count` worlds. Without `contacts`, `touched` and `impulse` need not be filled."""
+
+    @staticmethod
+    def sample_mathematics(numbers: list[float]) -> Floats:
+        """The results, for numbers between 0 and 1, of each function of the C library that the engine calls."""
 
     def start(self, worlds: Indices, parameters: Parameters, state: Floats, joint_state: Floats) -> None:
         """Begin afresh, with every parameter, `state` [n, B, 13] and `joint_state` [n, J, 2].

@@ -8,9 +8,12 @@ import numpy as np
 from butfor.arrays import Floats, Indices
 from butfor.compiled.structs import laid_out
 from butfor.model.world import JOINT_STATE, STATE_WIDTH, World
+from butfor.sim.engines.libraries import Library
 from butfor.sim.engines.mujoco import editing, stepping, tables
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.protocol import Parameters
+
+LIBRARY = Library("MuJoCo", "mujoco-core", known_to_work="4.2.0")
 
 
 class MujocoEngine:
@@ -19,6 +22,7 @@ class MujocoEngine:
     capacity: ClassVar[int] = 4096
     releases_gil: ClassVar[bool] = True
     version: ClassVar[str] = mujoco.__version__
+    library: ClassVar[Library | None] = LIBRARY
 
     def __init__(self, world: World, count: int, contacts: bool) -> None:
         self._space = Workspace(world)
@@ -43,6 +47,15 @@ class MujocoEngine:
         self._space.point(work, recording=contacts, **arrays)
         # NumPy copies records field by field, which is many times slower than copying their bytes.
         self._rows = [array.reshape(count, -1).view(np.uint8) for array in arrays.values() if array.size]
+
+    @staticmethod
+    def sample_mathematics(numbers: list[float]) -> Floats:
+        """Stepping needs only a sine and a cosine for each turn."""
+        quaternions = np.empty((len(numbers), 4))
+        axis = np.array([1.0, 0.0, 0.0])
+        for quaternion, number in zip(quaternions, numbers, strict=True):
+            mujoco.mju_axisAngle2Quat(quaternion, axis, 6 * number)
+        return quaternions
 
     def start(self, worlds: Indices, parameters: Parameters, state: Floats, joint_state: Floats) -> None:
         for rows in self._rows:
