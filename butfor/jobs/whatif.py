@@ -56,10 +56,10 @@ def whatif(
         raise InputError("no arm is given; ask the question with --do, as in --do 'crate.mass=4@1.0'")
     share = read_part(part, overwrite)
     count = worker_count(workers)
+    stored = runnable_experiment(folder, source, scene)
     places = np.arange(source.groups) if groups is None else read_groups(groups, source.groups)
     given = {"do": do, "groups": len(places), "shard_size": shard_size}
     recipe = make_recipe(dict(source.recipe) | given | ({} if repeats is None else {"repeats": repeats}))
-    stored = runnable_experiment(folder, source, scene)
     experiment = experiment_of(recipe, stored.scene)
     require_small_groups(experiment)
 

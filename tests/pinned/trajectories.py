@@ -1,17 +1,23 @@
 """A short run of each built-in scene under each kind of arm, and its record: python -m tests.pinned.trajectories
 
 The record belongs to one version of the physics. When a change moves these trajectories, raise that version, say so in
-the changelog, and record them again.
+the changelog, and record them again. Under the same version, recording only adds what a new scene or engine needs.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
 
 from butfor import find_scene, scene_names
+from butfor.jobs.planning.physics_version import PHYSICS_VERSION
 from tests.running import ENGINES, run
 
 RECORD = Path(__file__).with_name("trajectories.npz")
+VERSION_KEY = "physics_version"
+TOLERANCE = 1e-5
+"""Another C library may round a sine differently. A change to the physics moves things much further."""
+
 DURATION = 0.4
 FRAMES = [6, 12]
 KINDS = ("observational", "counterfactual", "interventional")
@@ -67,9 +73,34 @@ def simulate(name, engine):
     return {f"{engine} {name} {key}": array for key, array in arrays.items()}
 
 
+def read_record():
+    with np.load(RECORD) as arrays:
+        return dict(arrays)
+
+
+def is_as_recorded(array, recorded):
+    return array.shape == recorded.shape and np.allclose(array, recorded, rtol=0, atol=TOLERANCE, equal_nan=True)
+
+
+def next_record(record, trajectories, version):
+    """The record to store for these trajectories. It exits if that would change one without raising the version."""
+    recorded_version = int(record[VERSION_KEY])
+    if version > recorded_version:
+        return trajectories | {VERSION_KEY: np.array(version)}
+    if version < recorded_version:
+        sys.exit(f"the record is of physics version {recorded_version}, and PHYSICS_VERSION is only {version}")
+    moved = [key for key in trajectories if key in record and not is_as_recorded(trajectories[key], record[key])]
+    if moved:
+        sys.exit(
+            f"{len(moved)} arrays differ from the record of physics version {version}, the first being {moved[0]!r}; "
+            "undo the change, or raise PHYSICS_VERSION"
+        )
+    return trajectories | record
+
+
 if __name__ == "__main__":
-    record = {}
+    trajectories = {}
     for engine in ENGINES:
         for name in scene_names():
-            record |= simulate(name, engine)
-    np.savez_compressed(RECORD, **record)
+            trajectories |= simulate(name, engine)
+    np.savez_compressed(RECORD, **next_record(read_record(), trajectories, PHYSICS_VERSION))

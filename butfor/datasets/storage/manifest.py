@@ -27,6 +27,12 @@ from butfor.model.scene_json import scene_from_json, scene_to_json
 
 FORMAT_VERSION = 1
 
+PHYSICS_KEY = "physics"
+"""The key of the physics version in a manifest's `versions`."""
+
+UNRECORDED_PHYSICS = 1
+"""The physics version of a manifest that gives none, as those of release 0.1.0 do not."""
+
 
 class Selection(BaseModel):
     """Which candidates a dataset keeps. `kept` has one bit for each, packed and in base 64.
@@ -92,6 +98,11 @@ class Manifest(BaseModel):
     @property
     def shards(self) -> int:
         return -(-self.groups // self.shard_size)
+
+    @property
+    def physics_version(self) -> int:
+        """The version of butfor's own physics and scheduling under which the dataset was simulated."""
+        return int(self.versions.get(PHYSICS_KEY, UNRECORDED_PHYSICS))
 
     @property
     def awaits_filter(self) -> bool:

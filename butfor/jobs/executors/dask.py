@@ -12,6 +12,7 @@ from butfor.errors import InputError, RunError, import_extra
 from butfor.jobs.building.resuming import finish_shard
 from butfor.jobs.building.workers import Workers
 from butfor.jobs.executors.pickled_experiment import Parcel
+from butfor.jobs.planning.physics_version import require_same_physics
 from butfor.jobs.planning.probe import require_reproduction
 from butfor.model.experiment import Experiment
 
@@ -75,6 +76,7 @@ def _as_given(job: Job) -> Job:
 
 
 def _finish(index: int, job: Job) -> int:
+    require_same_physics(job.folder, job.manifest)
     with Workers(job.parcel.open(), 1) as workers:
         workers.run(require_reproduction, job.manifest)
         finish_shard(job.folder, job.manifest, index, workers)

@@ -26,6 +26,7 @@ from butfor.errors import InputError, RunError
 from butfor.jobs.building.parts import WHOLE, JobPart
 from butfor.jobs.building.shard import default_shard_size
 from butfor.jobs.building.workers import Workers
+from butfor.jobs.planning.physics_version import physics_record, require_same_physics
 from butfor.jobs.planning.probe import probe, require_reproduction, require_runnable, versions
 from butfor.jobs.planning.selection import select
 from butfor.model.experiment import Experiment
@@ -91,6 +92,7 @@ def draft(
     existing, intact = (None, False) if overwrite or not folder.exists() else _existing(folder)
     if existing is None:
         return fresh_manifest(recipe, workers, selection), False
+    require_same_physics(folder, existing)
     recipe = recipe.model_copy(update={"shard_size": recipe.shard_size or existing.shard_size})
     _require_same(folder, existing, recipe, experiment, selection)
     workers.run(require_reproduction, existing)
@@ -103,7 +105,7 @@ def fresh_manifest(recipe: Recipe, workers: Workers, selection: Selection | None
     experiment = workers.experiment
     workers.run(require_runnable)
     recipe = recipe.model_copy(update={"shard_size": recipe.shard_size or default_shard_size(experiment, recipe)})
-    return describe(recipe, experiment, versions(experiment), workers.run(probe), selection)
+    return describe(recipe, experiment, versions(experiment) | physics_record(), workers.run(probe), selection)
 
 
 def clear(folder: Path) -> None:

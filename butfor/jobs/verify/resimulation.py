@@ -15,6 +15,7 @@ from butfor.datasets.storage.shards import Shard, is_event_column
 from butfor.errors import InputError
 from butfor.jobs.building.shard import batch_size
 from butfor.jobs.building.workers import Workers
+from butfor.jobs.planning.physics_version import require_same_physics
 from butfor.jobs.planning.request import SceneSource, make_request
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
@@ -25,6 +26,7 @@ from butfor.sim.simulator import slices
 
 def runnable_experiment(folder: Path, manifest: Manifest, source: SceneSource | None) -> Experiment:
     """The stored experiment. Functions that its scene calls come from `source`, never from a path that it stores."""
+    require_same_physics(folder, manifest)
     scene = manifest.read_scene(folder)
     called = {node.name for each in scene.equations for node in each.equation if node.op == "call"}
     if called:

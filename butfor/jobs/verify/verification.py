@@ -18,6 +18,7 @@ from butfor.jobs.building.resuming import require_current
 from butfor.jobs.building.shard import build_shard
 from butfor.jobs.building.workers import Workers, worker_count
 from butfor.jobs.executors.local import build_locally
+from butfor.jobs.planning.physics_version import OtherPhysics, require_same_physics
 from butfor.jobs.planning.probe import differences, require_reproduction
 from butfor.jobs.planning.request import SceneSource
 from butfor.jobs.verify.integrity import shard_problem
@@ -39,6 +40,7 @@ class Verdict:
     repaired: dict[str, str] = field(default_factory=dict)
     resimulated: int = 0
     obstacle: str | None = None
+    skipped: str | None = None
 
     def __str__(self) -> str:
         problems = [f"{name} {problem}" for name, problem in self.damage.items()]
@@ -50,7 +52,9 @@ class Verdict:
                 *problems,
                 f"{self.folder}: {self.groups:,} groups in {self.shards:,} shard{'s' * (self.shards > 1)} "
                 "are complete, match their checksums, share their pasts and hold their values",
-                f"{self.resimulated:,} were simulated again{', and came out as stored' * bool(self.resimulated)}",
+                f"none were simulated again: {self.skipped}"
+                if self.skipped
+                else f"{self.resimulated:,} were simulated again{', and came out as stored' * bool(self.resimulated)}",
             ]
         )
 
@@ -64,7 +68,8 @@ class Unverified(RunError):
     def __init__(self, verdict: Verdict) -> None:
         names, folder = list(verdict.damage), verdict.folder
         shown = ", ".join(names[:SHOWN]) + ", ..." * (len(names) > SHOWN)
-        way = f"they cannot be rebuilt here: {verdict.obstacle}" if verdict.obstacle else None
+        reason = verdict.obstacle or verdict.skipped
+        way = f"they cannot be rebuilt here: {reason}" if reason else None
         super().__init__(
             f"{len(names):,} of {verdict.shards:,} shards of {folder} are missing or damaged ({shown}); "
             + (way or f"to rebuild them, run: butfor verify --repair {folder}")
@@ -91,10 +96,17 @@ def verify(
     folder, sample = Path(folder).expanduser(), read_count("sample", sample, least=0)
     count = worker_count(workers)
     manifest = read_manifest(folder)
+    if repair:
+        require_same_physics(folder, manifest)
     stored = manifest.read_experiment(folder)
     problems = _inspect(folder, manifest, stored, range(manifest.shards), progress)
     verdict = Verdict(folder, manifest.groups, manifest.shards, _named(folder, problems))
-    if sample or (repair and problems):
+    if sample or problems:
+        try:
+            require_same_physics(folder, manifest)
+        except OtherPhysics as error:
+            verdict = replace(verdict, skipped=str(error))
+    if not verdict.skipped and (sample or (repair and problems)):
         places = np.linspace(0, manifest.groups - 1, min(sample, manifest.groups)).round().astype(np.int64)
         try:
             with Workers(runnable_experiment(folder, manifest, scene), count) as pool:
