@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from butfor.datasets.storage.manifest import experiment_of, read_manifest
 from butfor.datasets.storage.shards import Shard, finished_shards, is_event_column
+from butfor.datasets.view.layout import StorageLayout
 from butfor.errors import InputError, RunError, require_whole, suggest
 from butfor.model.experiment import Experiment
 from butfor.model.recipe import DEFAULT_RESOLUTION
@@ -77,6 +78,11 @@ class Dataset:
     @cached_property
     def experiment(self) -> Experiment:
         return experiment_of(self.manifest.recipe, self.scene)
+
+    @cached_property
+    def layout(self) -> StorageLayout:
+        """Where each variable and piece of state is stored."""
+        return StorageLayout.of_manifest(self.manifest, self.experiment)
 
     @cached_property
     def paths(self) -> tuple[str, ...]:
