@@ -10,23 +10,9 @@ from butfor.errors import InputError, suggest
 from butfor.model.expressions.operators import OPERATORS, shape_words
 from butfor.model.expressions.programs import REDUCTIONS, Node, Program, Rate
 from butfor.model.limits import LIMITS, require_within
-from butfor.model.properties import PROPERTIES, Role
+from butfor.model.properties import PROPERTIES, Role, body_properties, joint_properties
 from butfor.model.scene import Scene, Variable
-from butfor.model.world import Joint, Part, Solid
-
-SIZE_WIDTHS = {"sphere": 0, "box": 3, "cylinder": 2, "capsule": 2}
-
-
-def body_properties(body: Solid) -> list[str]:
-    """The variables that a body of this kind has."""
-    lacking = set() if body.kind in SIZE_WIDTHS else {"size"}
-    if body.fixed:
-        lacking |= {"mass", "initial_velocity", "initial_angular_velocity", "force", "torque"}
-    return [name for name in _properties_of("body") if name not in lacking]
-
-
-def joint_properties(joint: Joint) -> list[str]:
-    return ["attached"] if joint.kind == "fixed" else _properties_of("joint")
+from butfor.model.world import SIZE_WIDTHS, Part, Solid
 
 
 def check_name(name: str) -> None:

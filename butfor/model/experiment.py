@@ -9,6 +9,7 @@ from butfor.model.arms.interventions import Intervention, Target
 from butfor.model.arms.resolving import Arm
 from butfor.model.expressions.programs import Rate, constant_value, rates
 from butfor.model.graph.causal_graph import Edge, children_among, graph_of, reach
+from butfor.model.numbering import RolloutNumbering
 from butfor.model.properties import Role
 from butfor.model.scene import Scene, Variable
 from butfor.model.world import STATE_WIDTH
@@ -36,9 +37,13 @@ class Experiment:
     engine: str = "mujoco"
     contacts: bool = True
 
+    @cached_property
+    def numbering(self) -> RolloutNumbering:
+        return RolloutNumbering(len(self.arms), self.repeats)
+
     @property
     def rollouts(self) -> int:
-        return 1 + len(self.arms) * (1 + self.repeats)
+        return self.numbering.count
 
     @cached_property
     def interventions(self) -> tuple[Intervention, ...]:

@@ -1,8 +1,10 @@
 """The largest input that butfor accepts. Anything larger is refused before work starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from butfor.errors import InputError
+
+_LARGEST_SHOWN = 1e18
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,14 @@ class Limits:
     resolution: int = 2_048
 
 
-LIMITS = Limits()
+FORMAT_LIMITS = Limits()
+"""The most that any release has stored, which bounds the work of reading. These can rise, and never fall."""
+
+LIMITS = replace(FORMAT_LIMITS)
+"""The most that may run. To lower a limit, give its new value here."""
 
 
 def require_within(count: float, limit: int, what: str) -> None:
     if count > limit:
-        shown = f"{count:,.0f}" if count < 1e18 else "over 1e18"
+        shown = f"{count:,.0f}" if count < _LARGEST_SHOWN else "over 1e18"
         raise InputError(f"too many {what}: {shown}, and the limit is {limit:,}")

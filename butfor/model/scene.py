@@ -33,6 +33,11 @@ class Variable:
     def role(self) -> Role | None:
         return self.spec.role if self.spec else None
 
+    @property
+    def is_default(self) -> bool:
+        """Whether it is a property whose equation is the table's default."""
+        return self.spec is not None and self.equation == self.spec.default_equation
+
 
 @dataclass(frozen=True)
 class Load:

@@ -12,6 +12,12 @@ ShapeKind = Literal["sphere", "box", "cylinder", "capsule", "plane", "compound"]
 PartKind = Literal["sphere", "box", "cylinder", "capsule", "mesh"]
 JointKind = Literal["hinge", "slider", "fixed"]
 
+SIZE_WIDTHS = {"sphere": 0, "box": 3, "cylinder": 2, "capsule": 2}
+"""The primitives, each with the width of its `size` variable, where 0 is a number."""
+
+NO_PARENT = -1
+"""The parent of a joint that ties its child to the world."""
+
 STATE = {
     "position": slice(0, 3),
     "orientation": slice(3, 7),
@@ -69,7 +75,7 @@ class Solid:
 
 @dataclass(frozen=True)
 class Joint:
-    """A joint's wiring: indices of two bodies, with parent -1 for the world.
+    """A joint's wiring: indices of two bodies, with `NO_PARENT` for the world.
 
     Joints form a forest: a child is movable and has one joint to a parent, which may be fixed and may have any index.
     The two bodies do not collide with each other while the joint holds.
@@ -79,6 +85,11 @@ class Joint:
     kind: JointKind
     parent: int
     child: int
+
+    @property
+    def ends(self) -> tuple[int, ...]:
+        """The indices of the bodies that it joins: the parent, unless that is the world, and the child."""
+        return (self.child,) if self.parent == NO_PARENT else (self.parent, self.child)
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,17 @@ class World:
         return len(self.bodies) * (len(self.bodies) - 1) // 2
 
 
+def can_collide(first: Solid, second: Solid) -> bool:
+    """Return whether two different bodies can ever touch: one is movable, and they share no assembly.
+
+    A joint also keeps its two bodies from colliding, but only until it breaks.
+    """
+    same_assembly = bool(first.assembly) and first.assembly == second.assembly
+    return not same_assembly and not (first.fixed and second.fixed)
+
+
 def pair_index(first: int, second: int) -> int:
-    """The column of an unordered pair of bodies. `np.tril_indices(B, -1)` lists the pairs in this order."""
-    high, low = max(first, second), min(first, second)
+    """Return the column of an unordered pair of bodies. `np.tril_indices(B, -1)` lists the pairs in this order."""
+    high = max(first, second)
+    low = min(first, second)
     return high * (high - 1) // 2 + low

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
+from butfor.model.expressions.flattening import flatten
 from butfor.model.expressions.operators import OPERATORS
-from butfor.model.expressions.programs import flatten
 from butfor.model.expressions.tree import Expression, as_expression
 from butfor.model.language.distributions import Bernoulli, Choice, LogUniform, Normal, Uniform
 from butfor.model.language.functions import compose, rotate, rotation

@@ -8,8 +8,9 @@ from butfor.errors import InputError
 from butfor.model.arms.grammar import Clause, Term, arm_text, expand_sweeps, parse_arm
 from butfor.model.arms.interventions import Intervention, Target, check_arm
 from butfor.model.arms.syntax import Reader, dotted, function_name, parse, text_of
+from butfor.model.expressions.flattening import flatten
 from butfor.model.expressions.operators import shape_words
-from butfor.model.expressions.programs import REDUCTIONS, Program, Rate, constant_value, flatten, rates
+from butfor.model.expressions.programs import REDUCTIONS, Program, Rate, constant_value, rates
 from butfor.model.expressions.tree import Expression, as_expression, component_names
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.names import Names

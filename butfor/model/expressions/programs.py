@@ -1,16 +1,17 @@
 """Expressions as they are stored and run: flat lists of operations, each after its arguments, the result last."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from butfor.arrays import Floats
 from butfor.errors import InputError
-from butfor.model.expressions.operators import OPERATORS
-from butfor.model.expressions.tree import MARKS, Expression
-from butfor.model.limits import LIMITS, require_within
+from butfor.model.expressions.traits import TRAITS, Traits
+
+REDUCTIONS = tuple(name for name, traits in TRAITS.items() if traits.reduction)
+"""The names of the operations that make outcomes."""
 
 
 class Rate(IntEnum):
@@ -22,20 +23,14 @@ class Rate(IntEnum):
     OUTCOME = 3
 
 
-REDUCTIONS = ("final", "ever", "first_time", "highest", "lowest")
-
-
 @dataclass(frozen=True)
 class Node:
-    """One operation. `args` index earlier nodes. Besides the pure operators, `op` is one of:
+    """One operation of a program.
 
-    - `constant` (`value`), `item` (component `value[0]` of its argument), `time`;
-    - `noise` and `frame_noise`: a uniform draw called `name`;
-    - `variable` and `state`: the present value of `name`; `previous`: its value a frame ago, or else the argument;
-    - `touching`: whether the two bodies in `name`, which a space separates, touched during the last frame;
-    - `each_frame`: its argument as at the start of the frame;
-    - `window`: the share of the physics step that lies between two times;
-    - `call`: the author's function `name`; one of the reductions; or, in an arm, the `factual` reading `name`.
+    Attributes:
+        op: A key of `traits.TRAITS`, which says what each operation does with `name` and `value`.
+        args: The indices of its arguments, which are earlier nodes.
+        width: 0 for a number, and n for a vector of n.
     """
 
     op: str
@@ -45,88 +40,108 @@ class Node:
     value: tuple[float, ...] = ()
 
     @property
+    def traits(self) -> Traits:
+        return TRAITS[self.op]
+
+    @property
+    def is_constant(self) -> bool:
+        return self.op == "constant"
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it is one of `OPERATORS`."""
+        return TRAITS[self.op].pure
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether it has no arguments."""
+        return TRAITS[self.op].leaf
+
+    @property
+    def is_reduction(self) -> bool:
+        """Whether it makes an outcome, as `final` and `ever` do."""
+        return TRAITS[self.op].reduction
+
+    @property
+    def is_factual(self) -> bool:
+        """Whether it reads the observational rollout, which only an arm can."""
+        return self.op == "factual"
+
+    @property
+    def draws(self) -> bool:
+        """Whether it is noise, of an episode or of a frame."""
+        return TRAITS[self.op].draws
+
+    @property
+    def draws_once(self) -> bool:
+        """Whether it is noise that is drawn once in an episode."""
+        return self.draws and not TRAITS[self.op].per_frame
+
+    @property
+    def draws_each_frame(self) -> bool:
+        return self.draws and TRAITS[self.op].per_frame
+
+    @property
+    def reads_rollout(self) -> bool:
+        """Whether it gives a present variable, piece of state or contact of its own rollout, or the time."""
+        return TRAITS[self.op].reads_rollout
+
+    @property
+    def reads_scene(self) -> bool:
+        """Whether it gives a present variable, piece of state or contact: `reads_rollout`, but for the time."""
+        return self.reads_present_value or self.reads_motion
+
+    @property
+    def reads_motion(self) -> bool:
+        """Whether it gives a present piece of state or contact."""
+        return TRAITS[self.op].reads_motion
+
+    @property
+    def reads_variable(self) -> bool:
+        """Whether `name` can be that of a variable, whose present or previous value it gives."""
+        return TRAITS[self.op].reads_variable
+
+    @property
+    def reads_present_value(self) -> bool:
+        """Whether it gives the present value of the variable or piece of state `name`."""
+        return self.op in ("variable", "state")
+
+    @property
+    def reads_value(self) -> bool:
+        """Whether it gives the present or the previous value of the variable or piece of state `name`."""
+        return self.reads_present_value or self.reads_variable
+
+    @property
+    def own_rate(self) -> Rate | None:
+        """The rate that the operation has whatever its arguments are, or None if it follows what it reads."""
+        traits = TRAITS[self.op]
+        if traits.reduction:
+            return Rate.OUTCOME
+        if traits.per_step:
+            return Rate.STEP
+        return Rate.FRAME if traits.per_frame else None
+
+    @property
+    def component(self) -> int:
+        """The component of its argument that an `item` takes."""
+        return int(self.value[0])
+
+    @property
+    def touching_bodies(self) -> list[str]:
+        """The names of the two bodies of a `touching`."""
+        return self.name.split(" ")
+
+    @property
     def array(self) -> Floats:
-        """A constant as a batch that all rollouts share."""
+        """A constant as a batch that all rollouts share: [1] for a number, and [width, 1] for a vector."""
         return np.array(self.value).reshape((self.width, 1) if self.width else (1,))
 
 
 Program = tuple[Node, ...]
 
-_OWN_RATES = {
-    **dict.fromkeys(("frame_noise", "previous", "touching", "each_frame"), Rate.FRAME),
-    **dict.fromkeys(("state", "time", "window"), Rate.STEP),
-    **dict.fromkeys(REDUCTIONS, Rate.OUTCOME),
-}
 
-
-def walk(root: Expression) -> Iterator[Expression]:
-    """Each distinct subexpression, after its arguments. There is no recursion, because long sums are deep."""
-    seen: set[int] = set()
-    stack = [(root, False)]
-    while stack:
-        expression, ready = stack.pop()
-        if ready:
-            yield expression
-        elif id(expression) not in seen:
-            seen.add(id(expression))
-            require_within(len(seen), LIMITS.operations, "operations in one expression")
-            stack.append((expression, True))
-            stack.extend((argument, False) for argument in reversed(expression.args))
-
-
-def flatten(root: Expression, name_noise: Callable[[Expression], str]) -> Program:
-    """Store an expression. Constants are folded, so that a term which an option makes zero mentions no name.
-
-    Draws are named before folding, so that switching one term off does not shift the others.
-    """
-    order = list(walk(root))
-    inside: set[int] = set()
-    outside = {id(root)}
-    for expression in reversed(order):
-        if id(expression) in inside or expression.op == "each_frame":
-            inside.update(map(id, expression.args))
-        if id(expression) in outside and expression.op != "each_frame":
-            outside.update(map(id, expression.args))
-
-    nodes: list[Node] = []
-    place: dict[int, int] = {}
-    for expression in order:
-        args = tuple(place[id(argument)] for argument in expression.args)
-        node = Node(expression.op, args, expression.width, expression.name, expression.value)
-        if node.op in MARKS:
-            raise InputError(f"{node.op}(...) marks a whole equation; wrap all of it, or name this part first")
-        if node.op == "noise":
-            if id(expression) in inside and id(expression) in outside:
-                raise InputError("one distribution is used both inside and outside each_frame(...); name it first")
-            node = Node("frame_noise" if id(expression) in inside else "noise", (), node.width, name_noise(expression))
-        place[id(expression)] = len(nodes)
-        nodes.append(_fold(node, nodes))
-    return _prune(nodes)
-
-
-def _fold(node: Node, earlier: list[Node]) -> Node:
-    arguments = [earlier[index] for index in node.args]
-    known = [argument.op == "constant" for argument in arguments]
-    zero = [argument.op == "constant" and not any(argument.value) for argument in arguments]
-    if node.op == "item" and known[0]:
-        return Node("constant", value=(arguments[0].value[int(node.value[0])],))
-    if node.op in OPERATORS and all(known):
-        with np.errstate(all="ignore"):
-            result = OPERATORS[node.op].function(*(argument.array for argument in arguments))
-        return Node("constant", width=node.width, value=tuple(result.ravel().tolist()))
-    if (node.op in ("multiply", "logical_and") and any(zero)) or (node.op == "divide" and zero[0]):
-        return Node("constant", width=node.width, value=(0.0,) * max(node.width, 1))
-    if node.op == "where" and known[0] and not arguments[0].width:
-        chosen = arguments[2 if zero[0] else 1]
-        if chosen.width == node.width:
-            return chosen
-    if node.op == "power" and known[1] and arguments[1].value == (2.0,):
-        return Node("square", node.args[:1], node.width)
-    return node
-
-
-def needed(program: Program | list[Node], follow: Callable[[int], bool] = lambda _: True) -> list[int]:
-    """The nodes that the result depends on, by way of nodes that `follow` accepts."""
+def needed(program: Sequence[Node], follow: Callable[[int], bool] = lambda _: True) -> list[int]:
+    """Return the indices of the nodes that the result depends on, by way of nodes that `follow` accepts."""
     found = {len(program) - 1}
     for index in reversed(range(len(program))):
         if index in found and follow(index):
@@ -134,41 +149,41 @@ def needed(program: Program | list[Node], follow: Callable[[int], bool] = lambda
     return [index for index in sorted(found) if follow(index)]
 
 
-def _prune(nodes: list[Node]) -> Program:
-    place = {old: new for new, old in enumerate(needed(nodes))}
-    return tuple(replace(nodes[old], args=tuple(place[index] for index in nodes[old].args)) for old in place)
-
-
 def rates(program: Program, rate_of: Callable[[str], Rate]) -> list[Rate]:
-    """The rate of each node, given the rates of the names that it reads."""
+    """Return the rate of each node, given the rates of the names that the program reads."""
     found: list[Rate] = []
     for node in program:
-        given = {found[index] for index in node.args}
-        if Rate.OUTCOME in given and (node.op in _OWN_RATES or given & {Rate.FRAME, Rate.STEP}):
+        own_rate = node.own_rate
+        argument_rates = {found[index] for index in node.args}
+        if Rate.OUTCOME in argument_rates and (own_rate is not None or argument_rates & {Rate.FRAME, Rate.STEP}):
             raise InputError(
                 "an outcome is known only when the rollout ends, so it can be combined only with other outcomes "
                 "and with values that stay the same all episode"
             )
-        rate = max(given, default=Rate.EPISODE)
-        if node.op in ("variable", "factual"):
-            rate = rate_of(node.name)
-        elif node.op == "call" and rate == Rate.STEP:
-            rate = Rate.FRAME
-        found.append(_OWN_RATES.get(node.op, rate))
+        fastest = max(argument_rates, default=Rate.EPISODE)
+        if own_rate is not None:
+            found.append(own_rate)
+        elif node.reads_variable or node.is_factual:
+            found.append(rate_of(node.name))
+        elif node.op == "call" and fastest == Rate.STEP:
+            found.append(Rate.FRAME)  # An author's function is called at most once a frame.
+        else:
+            found.append(fastest)
     return found
 
 
 def constant_value(program: Program) -> tuple[float, ...] | None:
-    return program[-1].value if program[-1].op == "constant" else None
+    """Return the numbers of a program that is a constant, and None for any other."""
+    result = program[-1]
+    return result.value if result.is_constant else None
 
 
 def uniform_ends(program: Program) -> tuple[float, ...]:
-    """The two ends of the range, if a program is one uniform or log-uniform number between constants."""
-    if program[-1].op not in ("Uniform", "LogUniform") or program[-1].width:
+    """Return the two ends of a program that is one uniform or log-uniform number between constants, or else ()."""
+    result = program[-1]
+    if result.op not in ("Uniform", "LogUniform") or result.width:
         return ()
-    ends = [program[index] for index in program[-1].args[1:]]
-    return tuple(end.value[0] for end in ends) if all(end.op == "constant" for end in ends) else ()
-
-
-def number_text(number: float) -> str:
-    return repr(number + 0.0).removesuffix(".0")
+    _draw, *ends = (program[index] for index in result.args)
+    if not all(end.is_constant for end in ends):
+        return ()
+    return tuple(end.value[0] for end in ends)

@@ -3,12 +3,13 @@
 from dataclasses import KW_ONLY, dataclass
 
 from butfor.errors import InputError
-from butfor.model.checks import body_properties
-from butfor.model.expressions.programs import constant_value, flatten
+from butfor.model.expressions.flattening import flatten
+from butfor.model.expressions.programs import constant_value
 from butfor.model.expressions.tree import Value, as_expression
 from butfor.model.language.draft import Draft
 from butfor.model.language.shapes import Shape
 from butfor.model.limits import LIMITS, require_within
+from butfor.model.properties import body_properties
 from butfor.model.scene import Load, body_fields
 from butfor.model.world import Solid
 

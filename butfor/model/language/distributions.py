@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from butfor.errors import InputError
+from butfor.model.expressions.flattening import flatten
 from butfor.model.expressions.operators import common_width
-from butfor.model.expressions.programs import constant_value, flatten
+from butfor.model.expressions.programs import constant_value
 from butfor.model.expressions.tree import Expression, Value, as_expression, operation
 
 Size = int | tuple[int, ...] | None

@@ -8,8 +8,9 @@ from typing import Any, Protocol, runtime_checkable
 
 from butfor.errors import InputError
 from butfor.model.checks import check_name
+from butfor.model.expressions.flattening import flatten, walk
 from butfor.model.expressions.operators import shape_words
-from butfor.model.expressions.programs import Node, Program, Rate, flatten, rates, walk
+from butfor.model.expressions.programs import Node, Program, Rate, rates
 from butfor.model.expressions.tree import MARKS, Expression, Value, as_expression
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.names import Names

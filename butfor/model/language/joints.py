@@ -5,12 +5,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 from butfor.errors import InputError
-from butfor.model.checks import joint_properties
 from butfor.model.expressions.programs import constant_value
 from butfor.model.expressions.tree import Value
 from butfor.model.language.bodies import ZERO
 from butfor.model.language.draft import Draft
 from butfor.model.names import Handle, solid_of
+from butfor.model.properties import joint_properties
 from butfor.model.scene import Load, joint_fields
 from butfor.model.world import Joint, JointKind
 
