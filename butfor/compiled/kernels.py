@@ -1,144 +1,100 @@
-"""How butfor compiles its inner loops. Fast-math stays off, so results do not depend on the CPU's instructions."""
+"""The decorators that compile butfor's inner loops with Numba.
 
-import contextlib
+Fast-math stays off, so results do not depend on the CPU's instructions. Division by zero gives inf or NaN, as in NumPy.
+"""
+
 import functools
-import hashlib
-import pickle
-import re
-import sys
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+import inspect
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, TypeVar, cast
 
 import numba
-from numba import types
-from numba.core import compiler
-from numba.core.caching import FunctionCache
-from numba.core.ccallback import CFunc
-from numba.core.codegen import JITCodeLibrary
-from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from butfor.compiled.cache import load_or_compile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-PACKAGE = Path(__file__).parents[1]
-IMPORT = re.compile(r"^(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
+_ONLY_CALLED_BY_COMPILED_CODE = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class Callback(Protocol):
+    """A compiled function with C's calling convention."""
+
+    address: int
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first call, keep the result on disk, and run without the GIL.
+    """Make an entry point to compiled code, which runs without the GIL. Other kernels may call it too.
 
-    Where the package cannot be written to, Numba keeps the result in the user's cache folder or in `NUMBA_CACHE_DIR`.
+    It is compiled when it is first called with each combination of types, and the machine code is kept on disk.
     """
-    return cast(Function, _cached(numba.njit(nogil=True, error_model="numpy")(function), function))
+    parameters = inspect.signature(function)
+    parameter_count = len(parameters.parameters)
+    by_type_key: dict[Hashable, Callable[..., Any]] = {}
 
+    @functools.cache
+    def specialise(signature: tuple[numba.types.Type, ...]) -> Callable[..., Any]:
+        decorator = functools.partial(numba.njit, [signature], nogil=True, error_model="numpy")
+        return cast(Callable[..., Any], load_or_compile(function, signature, decorator))
 
-def callback(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Compile a function now, or load it from disk, for C code to call at its `address`."""
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if keywords or len(arguments) != parameter_count:
+            bound = parameters.bind(*arguments, **keywords)
+            bound.apply_defaults()
+            arguments = bound.args
+        key = _type_key(arguments)
+        compiled = by_type_key.get(key)
+        if compiled is None:
+            compiled = specialise(tuple(numba.typeof(argument) for argument in arguments))
+            by_type_key[key] = compiled
+        return compiled(*arguments)
 
-    def build(function: Callable[..., Any]) -> Any:
-        options = {"error_model": "numpy"}
-        compiled = _cached(CFunc(function, (signature.args, signature.return_type), {}, options), function)
-        compiled.compile()
-        return compiled
-
-    return build
+    overload(call, jit_options=_ONLY_CALLED_BY_COMPILED_CODE, strict=False)(lambda *arguments, **keywords: function)
+    return cast(Function, call)
 
 
 def routine(function: Function) -> Function:
-    """Let compiled code call a function that allocates nothing, by position.
+    """Let compiled code call a function, which stays an ordinary one for Python.
 
-    It is optimised and turned into machine code only as a part of each kernel, which is much quicker to build.
+    It counts no references, which would cost more than its work. So it cannot allocate an array, and must not return
+    one to a kernel.
+    """
+    return cast(Function, register_jitable(_nrt=False, **_ONLY_CALLED_BY_COMPILED_CODE)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Make a `routine` that is always inlined, so that its SIMD arguments stay in registers."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_ONLY_CALLED_BY_COMPILED_CODE)(function))
+
+
+def callback(signature: Any) -> Callable[[Callable[..., Any]], Callback]:
+    """Return a decorator that compiles a function at once, or loads it from disk, for C code to call.
+
+    Args:
+        signature: Numba's signature of the C function, such as `types.void(types.intp)`.
     """
 
-    @functools.cache
-    def lowered(*arguments: Any) -> Any:
-        flags, target = compiler.Flags(), cpu_target.target_context
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
-        flags.error_model = "numpy"
-        library = _Unbuilt(target.codegen(), function.__qualname__)
-        return compiler.compile_extra(cpu_target.typing_context, target, function, arguments, None, flags, {}, library)
+    def decorate(function: Callable[..., Any]) -> Callback:
+        decorator = functools.partial(numba.cfunc, signature, error_model="numpy")
+        return cast(Callback, load_or_compile(function, signature, decorator))
 
-    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        result = lowered(*signature.args)
-        context.add_linking_libs([result.library])
-        return context.call_internal(builder, result.fndesc, signature, given)
-
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        key = function
-
-        def generic(self, arguments: Any, _: Any) -> Any:
-            return lowered(*map(types.unliteral, arguments)).signature
-
-    infer_global(function, types.Function(Typing))
-    lower_builtin(function, types.VarArg(types.Any))(emit)
-    return function
+    return decorate
 
 
-class _Unbuilt(JITCodeLibrary):  # type: ignore[misc]
-    """Code that is only ever linked into other code."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """One file for each signature and kind of CPU, replaced in one move, so that any number of processes can share it.
-
-    Numba's own cache writes an index and then numbered files, and in between a reader can find another's machine code.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # Numba watches only the function's own file, but the machine code holds callees and constants from others.
-        self._stamp = source_stamp(Path(function.__code__.co_filename)).encode()
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        key = hashlib.sha256(repr(self._index_key(signature, codegen)).encode()).hexdigest()
-        return Path(self.cache_path, f"{self._impl.filename_base}.{key[:16]}.nbc")
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import all that it needs to compile, which takes longer than the rest of a short run.
-        rtsys.initialize(context)
-        with contextlib.suppress(OSError):
-            stamp, _, code = self._path(signature, context.codegen()).read_bytes().partition(b" ")
-            if stamp == self._stamp:
-                return self._impl.rebuild(context, pickle.loads(code))
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if self._impl.check_cachable(result):
-            path = self._path(signature, result.codegen)
-            with contextlib.suppress(OSError), self._cache_file._open_for_write(str(path)) as file:
-                file.write(self._stamp + b" " + dumps(self._impl.reduce(result)))
-
-
-def _cached(compiled: Any, function: Callable[..., Any]) -> Any:
-    # Numba raises this when it can write nowhere. Each process then compiles for itself.
-    with contextlib.suppress(RuntimeError):
-        compiled._cache = _Cache(function)
-    return compiled
-
-
-@functools.cache
-def source_stamp(file: Path) -> str:
-    """A hash of a file, of the butfor modules that it imports however indirectly, and of libraries' versions."""
-    files, parts = [file], set()
-    for source in files:
-        text = source.read_text(encoding="utf-8")
-        parts.add(text)
-        for origin, members, whole in IMPORT.findall(text):
-            top, *inner = (origin or whole).split(".")
-            if top != PACKAGE.name:
-                parts.add(f"{top} {getattr(sys.modules.get(top), '__version__', '')}")
-                continue
-            module = PACKAGE.joinpath(*inner)
-            named = [module.with_suffix(".py"), *(module / f"{name}.py" for name in re.findall(r"\w+", members))]
-            files.extend(path for path in named if path not in files and path.is_file())
-    return hashlib.sha256("\0".join(sorted(parts)).encode()).hexdigest()
+def _type_key(values: tuple[Any, ...]) -> Hashable:
+    """Return a key that differs wherever the values' Numba types do, in a fraction of the time of `numba.typeof`."""
+    key: list[object] = [type(values)]
+    for value in values:
+        kind = type(value)
+        if kind is np.ndarray:
+            key.append((value.dtype, value.ndim, value.flags.num))
+        elif kind is float or kind is bool or (kind is int and value.bit_length() < 64):
+            key.append(kind)
+        elif isinstance(value, tuple):
+            key.append(_type_key(value))
+        else:
+            key.append(numba.typeof(value))
+    return tuple(key)

@@ -7,14 +7,13 @@ is a correctly rounded IEEE one that LLVM maps to whatever vector instructions t
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
-import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from butfor.compiled.kernels import Function
+from butfor.compiled.kernels import inlined as inlined
 
 Lanes: TypeAlias = Any
 Switches: TypeAlias = Any
@@ -32,12 +31,6 @@ register_model(_LanesType)(partial(models.PrimitiveModel, be_type=_FLOATS))
 register_model(_SwitchesType)(partial(models.PrimitiveModel, be_type=ir.VectorType(ir.IntType(1), WIDTH)))
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
-
-
-def inlined(function: Function) -> Function:
-    """Compile a function into the kernel that calls it. It counts no references, so it cannot allocate arrays."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:

@@ -1,60 +1,47 @@
-"""The cache of compiled code: shared by many processes, never stale, and not needed for a run."""
+"""A kernel is called like the function that it was made from."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
+import numpy as np
 import pytest
+from numba.core.errors import TypingError
 
-import butfor
-
-PROGRAM = """
 from butfor.compiled.kernels import kernel, routine
 
+
 @routine
-def scaled(x):
-    return x * {factor}
+def ratio(top, bottom):
+    return top / bottom
+
 
 @kernel
-def compute(x):
-    return scaled(x) + 1
-
-print(compute(10), len(compute.stats.cache_hits))
-"""
+def divided(value, divisor=2):
+    return ratio(bottom=divisor, top=value)
 
 
-@pytest.fixture
-def launch(tmp_path):
-    """Start processes that each print a kernel's result, and whether it came from the cache."""
-
-    def run(factor: int = 2, count: int = 1) -> list[str]:
-        (tmp_path / "program.py").write_text(PROGRAM.format(factor=factor))
-        environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-        home = str(tmp_path / "home")
-        environment |= {"HOME": home, "XDG_CACHE_HOME": home, "PYTHONPATH": str(Path(butfor.__file__).parents[1])}
-        command = [sys.executable, str(tmp_path / "program.py")]
-        processes = [
-            subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) for _ in range(count)
-        ]
-        return [process.communicate()[0].strip() for process in processes]
-
-    return run
+@kernel
+def quartered(value):
+    return divided(divided(value), divisor=2)
 
 
-def test_processes_that_start_together_share_one_cache_until_a_callee_changes(launch, tmp_path):
-    assert set(launch(count=3)) <= {"21 0", "21 1"}
-    assert launch() == ["21 1"]
-    assert launch(factor=3) == ["31 0"]
-    assert len(list((tmp_path / "__pycache__").iterdir())) == 1
+@kernel
+def second(values):
+    return values[1]
 
 
-def test_a_read_only_install_caches_in_the_users_folder(launch, tmp_path):
-    (tmp_path / "__pycache__").touch()  # a file in the folder's place stops root too, as permissions do not
-    assert launch() + launch() == ["21 0", "21 1"]
+def test_arguments_may_be_named_or_left_out():
+    assert [divided(6), divided(6, 3), divided(divisor=4, value=6), quartered(6)] == [3, 2, 1.5, 1.5]
 
 
-def test_a_run_needs_no_writable_folder(launch, tmp_path):
-    (tmp_path / "__pycache__").touch()
-    (tmp_path / "home").touch()
-    assert launch() == ["21 0"]
+def test_dividing_by_zero_gives_infinity():
+    assert divided(1.0, 0.0) == np.inf
+
+
+def test_no_argument_is_converted_to_the_type_of_an_earlier_one():
+    read_only = np.broadcast_to(7.5, 3)
+    strided = np.arange(6)[::2]
+    for values in [np.arange(3), strided, np.arange(3) / 2, read_only, (1, 2), (1, 2.5)]:
+        assert second(values) == values[1]
+
+
+def test_a_function_that_cannot_be_compiled_says_so():
+    with pytest.raises(TypingError):
+        second(1.0)
