@@ -3,13 +3,14 @@
 import numpy as np
 
 from butfor import generate, load
+from butfor.model import engines
 from butfor.model.arms.resolving import read_arms
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
 from butfor.sim.groups import simulate_groups
 from butfor.sim.simulator import Simulator
 
-ENGINES = ("mujoco", "pybullet")
+ENGINES = tuple(engines.ENGINES)
 
 
 class Groups(dict):
@@ -24,7 +25,7 @@ class Groups(dict):
 def run(scene, *arms, groups=2, share=True, repeats=0, **settings):
     scene = scene if isinstance(scene, Scene) else scene()
     experiment = Experiment(scene, read_arms(arms, scene), repeats=repeats, **settings)
-    simulator = Simulator(experiment, share)
+    simulator = Simulator(experiment, share=share)
     try:
         found = Groups(simulate_groups(simulator, np.arange(groups) if isinstance(groups, int) else np.array(groups)))
     finally:

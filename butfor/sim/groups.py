@@ -7,113 +7,179 @@ import numpy as np
 from butfor.arrays import Floats, Indices
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Rate
-from butfor.sim.interventions.timing import time_arm
-from butfor.sim.noise import scene_noise
-from butfor.sim.recording import contacts
+from butfor.model.numbering import NOT_APPLICABLE, RolloutNumbering
+from butfor.model.scene import Variable
+from butfor.sim.interventions.timing import Timing, time_arm
+from butfor.sim.noise import Draws, scene_noise, select_groups
 from butfor.sim.recording.active_edges import active_edges
+from butfor.sim.recording.contacts import ContactRecords, contact_arrays, renumbered
 from butfor.sim.recording.labels import arm_labels, twin_labels
 from butfor.sim.recording.recorder import Arrays, Recording, play
-from butfor.sim.simulator import OBSERVATIONAL, Episodes, Simulator, Variant, slices
+from butfor.sim.rollouts import Rollouts
+from butfor.sim.simulator import OBSERVATIONAL, Episodes, RolloutKey, Simulator, slices
 
 
-@dataclass
-class _Run:
-    """`rollouts` are [G, variants, ...]. The first column of `events` is group * variants + variant."""
+@dataclass(frozen=True)
+class _TwinRun:
+    """The rollouts of G groups that share one draw of each group's per-episode noise.
 
+    Attributes:
+        numbering: Its own rollouts. Under `--resample all` it has no repeats, since each is a run of its own.
+        rollouts: Their arrays by name, each [G, numbering.count, ...].
+        labels: The arrays that describe its arms and its active edges, by path.
+        events: Its contact events, whose rows count through the first two axes of `rollouts`.
+    """
+
+    numbering: RolloutNumbering
     rollouts: Arrays
     labels: Arrays
-    events: Floats
+    events: ContactRecords
 
 
-def simulate_groups(simulator: Simulator, groups: Indices, draws: dict[str, Floats] | None = None) -> Arrays:
-    """These groups' arrays by path. The first axis is the group, except in the table of contact events.
+@np.errstate(all="ignore")
+def simulate_groups(simulator: Simulator, groups: Indices, draws: Draws | None = None) -> Arrays:
+    """Simulate every rollout of some groups.
 
-    `draws`, shaped as by `scene_noise`, stand in for the groups' own draws of the same names.
+    Args:
+        simulator: Has the experiment and the engine.
+        groups: [G], the groups' indices.
+        draws: Stand in for the groups' own draws of the same names. They are shaped as by `scene_noise`.
+
+    Returns:
+        The arrays by their paths in a shard. The first axis is the group, except in the table of contact events.
     """
     experiment = simulator.experiment
-    arms, repeats = len(experiment.arms), experiment.repeats
-    variants = 1 + arms + arms * repeats * (experiment.resample == "future")
-    with np.errstate(all="ignore"):
-        parts = slices(len(groups), max(1, simulator.engine_type.capacity // variants))
-        given = [{name: table[..., part] for name, table in (draws or {}).items()} for part in parts]
-        return _join([_simulate(simulator, groups[part], own) for part, own in zip(parts, given, strict=True)], axis=0)
+    repeats_beside_twins = experiment.repeats if experiment.resample == "future" else 0
+    worlds_per_group = RolloutNumbering(len(experiment.arms), repeats_beside_twins).count
+    batch_size = max(1, simulator.engine_type.capacity // worlds_per_group)
+    batches = [
+        _simulate_batch(simulator, groups[part], select_groups(draws or {}, part))
+        for part in slices(len(groups), batch_size)
+    ]
+    return _concatenate(batches, axis=0)
 
 
-def _simulate(simulator: Simulator, groups: Indices, given: dict[str, Floats]) -> Arrays:
-    experiment = simulator.experiment
-    scene, arms, repeats = experiment.scene, len(experiment.arms), experiment.repeats * bool(experiment.arms)
-    noise = scene_noise(scene, experiment.seed, groups) | given
-    fresh = [scene_noise(scene, experiment.seed, groups, repeat) for repeat in range(repeats)]
-    future = experiment.resample == "future"
-    run = _run(simulator, groups, noise, fresh if future else [])
-    arrays: Arrays = {"group_id": groups, **run.labels}
-    for name, array in run.rollouts.items():
-        arrays[f"observational/{name}"], arrays[f"counterfactual/{name}"] = array[:, 0], array[:, 1 : 1 + arms]
-        arrays[f"interventional/{name}"] = array[:, 1 + arms :].reshape(
-            len(groups), arms, repeats * future, *array.shape[2:]
-        )
-    arrays |= twin_labels(run.rollouts, arms)
-    events = [_numbered(run, np.arange(experiment.rollouts))]
-    if repeats and not future:
-        redrawn = [_run(simulator, groups, draws, []) for draws in fresh]
-        arrays |= _redrawn_arrays(redrawn)
-        for repeat, each in enumerate(redrawn):
-            events.append(_numbered(each, np.append(-1, 1 + arms + np.arange(arms) * repeats + repeat)))
-    for name, node in scene.noise.items():
-        per_frame = node.op == "frame_noise"
-        stored = [np.moveaxis(draws[name] if per_frame else draws[name][0], -1, 0) for draws in (noise, *fresh)]
-        arrays[f"noise/{name}"] = stored[0]
-        if repeats and (per_frame or not future):
-            arrays[f"fresh_noise/{name}"] = np.stack(stored[1:], axis=1)
-    if experiment.contacts:
-        arrays |= _contact_table(np.concatenate(events), len(groups), len(scene.bodies))
-    return arrays
-
-
-def _run(simulator: Simulator, groups: Indices, noise: dict[str, Floats], fresh: list[dict[str, Floats]]) -> _Run:
-    experiment, count = simulator.experiment, len(groups)
-    arms = range(len(experiment.arms))
-    beforehand = needed_beforehand(experiment)
-    known = simulator.observe(noise, count, [experiment.readings[name] for name in beforehand])
-    live = [reading for reading in experiment.readings.values() if experiment.rate(reading) != Rate.OUTCOME]
-    timings = [time_arm(experiment, arm, groups, known) for arm in experiment.arms]
-    episodes = Episodes(count, noise, fresh, timings, known)
-    others: list[Variant] = [(k, -1) for k in arms] + [(k, r) for k in arms for r in range(len(fresh))]
-    passes, events, values, labels = [], [], {}, {}
-    # A group that is larger than the engine runs in several passes, each with the observational rollout.
-    for part in slices(len(others), simulator.engine_type.capacity - 1) or [slice(0, 0)]:
-        variants = [OBSERVATIONAL, *others[part]]
-        rollouts = simulator.begin(episodes, variants, live)
-        recording = Recording(rollouts)
-        play(rollouts, simulator.tick, recording.take)
-        skip = int(part.start > 0)
-        recorded = recording.arrays().items()
-        passes.append({name: each.reshape(count, len(variants), *each.shape[1:])[:, skip:] for name, each in recorded})
-        for setting in rollouts.schedule.settings:
-            first = setting.rows[0] % len(variants)
-            if variants[first][1] < 0:
-                values[setting.timing] = setting.first_value[..., setting.rows % len(variants) == first]
-        if not skip:
-            labels["observational/active_edges"] = active_edges(rollouts.equations, experiment.edges, rollouts.observed)
-        table = recording.contacts.events if recording.contacts else np.empty((0, 5))
-        group, place = np.divmod(table[:, contacts.ROW], len(variants))
-        table[:, contacts.ROW] = group * (1 + len(others)) + place + part.start
-        events.append(table[place >= skip])
-    labels |= arm_labels(experiment, count, [[(each, values.get(each)) for each in arm] for arm in timings])
-    return _Run(_join(passes, axis=1), labels, np.concatenate(events))
-
-
-def needed_beforehand(experiment: Experiment) -> list[str]:
-    """The readings that times mention, and outcomes."""
-    times = (time for each in experiment.interventions for time in (each.start, each.stop, each.chance))
-    timing = {node.name for time in times for node in time or () if node.op == "factual"}
+def needed_beforehand(experiment: Experiment) -> list[Variable]:
+    """Return the readings that take an observational rollout of their own: outcomes, and those that times mention."""
+    in_times: set[str] = set()
+    for intervention in experiment.interventions:
+        for time in (intervention.start, intervention.stop, intervention.chance):
+            in_times.update(node.name for node in time or () if node.is_factual)
     return [
-        name for name, each in experiment.readings.items() if name in timing or experiment.rate(each) == Rate.OUTCOME
+        reading
+        for reading in experiment.readings.values()
+        if reading.name in in_times or experiment.rate(reading) == Rate.OUTCOME
     ]
 
 
-def _redrawn_arrays(runs: list[_Run]) -> Arrays:
-    """Under `--resample all` a repeat is an episode of its own, with its own times and its own unintervened control."""
+def _simulate_batch(simulator: Simulator, groups: Indices, given_draws: Draws) -> Arrays:
+    experiment = simulator.experiment
+    scene = experiment.scene
+    repeats = experiment.repeats if experiment.arms else 0
+    noise = scene_noise(scene, experiment.seed, groups) | given_draws
+    fresh_noise = [scene_noise(scene, experiment.seed, groups, repeat) for repeat in range(repeats)]
+
+    if experiment.resample == "future":
+        run = _run_twins(simulator, groups, noise, fresh_noise)
+        redrawn = []
+    else:
+        run = _run_twins(simulator, groups, noise, fresh_noise=[])
+        redrawn = [_run_twins(simulator, groups, draws, fresh_noise=[]) for draws in fresh_noise]
+
+    arrays: Arrays = {"group_id": groups, **run.labels, **_arrays_by_kind(run)}
+    arrays |= twin_labels(run.rollouts, len(experiment.arms))
+    if redrawn:
+        arrays |= _redrawn_arrays(redrawn)
+    arrays |= _noise_arrays(experiment, noise, fresh_noise)
+    if experiment.contacts:
+        events = _all_events(experiment.numbering, run, redrawn)
+        arrays |= contact_arrays(events, groups=len(groups), rollouts=experiment.rollouts, bodies=len(scene.bodies))
+    return arrays
+
+
+def _run_twins(simulator: Simulator, groups: Indices, noise: Draws, fresh_noise: list[Draws]) -> _TwinRun:
+    """Run the observational rollout and the counterfactuals under `noise`, and a repeat for each `fresh_noise`."""
+    experiment = simulator.experiment
+    known_readings = simulator.observe(noise, len(groups), needed_beforehand(experiment))
+    live_readings = [reading for reading in experiment.readings.values() if experiment.rate(reading) != Rate.OUTCOME]
+    timings = [time_arm(experiment, arm, groups, known_readings) for arm in experiment.arms]
+    episodes = Episodes(len(groups), noise, fresh_noise, timings, known_readings)
+    numbering = RolloutNumbering(len(experiment.arms), len(fresh_noise))
+
+    passes: list[Arrays] = []
+    events: list[ContactRecords] = []
+    labels: Arrays = {}
+    first_values: dict[Timing, Floats] = {}
+    for numbers in _passes(numbering, simulator.engine_type.capacity):
+        keys = [OBSERVATIONAL, *_keys_of(numbering, numbers)]
+        rollouts = simulator.begin(episodes, keys, live_readings)
+        recording = Recording(rollouts)
+        play(rollouts, simulator.tick, recording.take)
+
+        recorded = _by_group(recording.arrays(), len(groups), len(keys))
+        is_first_pass = not passes
+        if is_first_pass:
+            edges = active_edges(rollouts.equations, experiment.edges, rollouts.observational_rows)
+            labels["observational/active_edges"] = edges
+            observational_number = numbering.number()
+        else:
+            # The observational rollout has run again only so that the arms could read it.
+            recorded = {name: array[:, 1:] for name, array in recorded.items()}
+            observational_number = NOT_APPLICABLE
+        passes.append(recorded)
+        events.append(renumbered(recording.contact_events(), np.append(observational_number, numbers), numbering.count))
+        first_values |= _first_values(rollouts, keys)
+
+    labels |= arm_labels(experiment, len(groups), timings, first_values)
+    return _TwinRun(numbering, _concatenate(passes, axis=1), labels, np.concatenate(events))
+
+
+def _passes(numbering: RolloutNumbering, capacity: int) -> list[Indices]:
+    """Split a group's intervened rollouts, by number, into passes that fit an engine beside the observational one."""
+    intervened = np.arange(1, numbering.count)
+    if not len(intervened):
+        return [intervened]
+    return [intervened[part] for part in slices(len(intervened), capacity - 1)]
+
+
+def _keys_of(numbering: RolloutNumbering, numbers: Indices) -> list[RolloutKey]:
+    coordinates = numbering.coordinates(numbers)
+    return list(map(RolloutKey, coordinates.arm.tolist(), coordinates.repeat.tolist()))
+
+
+def _by_group(arrays: Arrays, groups: int, rollouts: int) -> Arrays:
+    return {name: array.reshape(groups, rollouts, *array.shape[1:]) for name, array in arrays.items()}
+
+
+def _first_values(rollouts: Rollouts, keys: list[RolloutKey]) -> dict[Timing, Floats]:
+    """Return the value that each intervention first took in these rollouts' counterfactuals, with G last."""
+    is_counterfactual = np.array([key.repeat == NOT_APPLICABLE for key in keys])
+    values = {}
+    for scheduled in rollouts.schedule.interventions:
+        wanted = is_counterfactual[scheduled.rows % len(keys)]
+        if wanted.any():
+            values[scheduled.timing] = scheduled.first_value[..., wanted]
+    return values
+
+
+def _arrays_by_kind(run: _TwinRun) -> Arrays:
+    """Return views of a run's rollouts under the three kinds, which begin with the axes [G], [G, K] and [G, K, R]."""
+    arms = run.numbering.arms
+    arrays: Arrays = {}
+    for name, array in run.rollouts.items():
+        groups, _, *each_rollout = array.shape
+        arrays[f"observational/{name}"] = array[:, 0]
+        arrays[f"counterfactual/{name}"] = array[:, 1 : 1 + arms]
+        repeats = array[:, 1 + arms :]
+        arrays[f"interventional/{name}"] = repeats.reshape(groups, arms, run.numbering.repeats, *each_rollout)
+    return arrays
+
+
+def _redrawn_arrays(runs: list[_TwinRun]) -> Arrays:
+    """Return the repeats under `--resample all`, where each is a run with its own times and its own control.
+
+    A run's counterfactuals are the repeats, and its observational rollout is their control.
+    """
     arrays: Arrays = {}
     for name in runs[0].rollouts:
         arrays[f"interventional/{name}"] = np.stack([run.rollouts[name][:, 1:] for run in runs], axis=2)
@@ -125,26 +191,31 @@ def _redrawn_arrays(runs: list[_Run]) -> Arrays:
     return arrays
 
 
-def _numbered(run: _Run, numbers: Indices) -> Floats:
-    """A run's events with two leading columns, the group and the rollout's number, less those numbered -1."""
-    group, variant = np.divmod(run.events[:, contacts.ROW].astype(int), run.rollouts["valid"].shape[1])
-    table: Floats = np.column_stack([group, numbers[variant], run.events[:, contacts.PAIR :]])
-    return table[numbers[variant] >= 0]
+def _noise_arrays(experiment: Experiment, noise: Draws, fresh_noise: list[Draws]) -> Arrays:
+    """Return the groups' draws [G, ...], and the fresh ones [G, R, ...] that the repeats use."""
+
+    def stored(draws: Draws, name: str) -> Floats:
+        table = draws[name] if experiment.scene.noise[name].draws_each_frame else draws[name][0]
+        return np.moveaxis(table, -1, 0)
+
+    arrays: Arrays = {}
+    for name, node in experiment.scene.noise.items():
+        arrays[f"noise/{name}"] = stored(noise, name)
+        if fresh_noise and (node.draws_each_frame or experiment.resample == "all"):
+            arrays[f"fresh_noise/{name}"] = np.stack([stored(draws, name) for draws in fresh_noise], axis=1)
+    return arrays
 
 
-def _contact_table(events: Floats, groups: int, bodies: int) -> Arrays:
-    group, rollout, pair, first, last, impulse = events.T
-    order = np.lexsort((pair, first, rollout, group))
-    high, low = np.tril_indices(bodies, -1)
-    whole = {"rollout": rollout, "bodies": np.column_stack([low, high])[pair.astype(int)], "first": first, "last": last}
-    return {
-        "contacts/count": np.bincount(group.astype(int), minlength=groups),
-        **{f"contacts/{name}": column[order].astype(np.int32) for name, column in whole.items()},
-        "contacts/impulse": impulse[order].astype(np.float32),
-    }
+def _all_events(numbering: RolloutNumbering, run: _TwinRun, redrawn: list[_TwinRun]) -> ContactRecords:
+    """Return the contact events of all runs, under the `numbering` of whole groups. A control's are not stored."""
+    events = [renumbered(run.events, np.arange(run.numbering.count), numbering.count)]
+    for repeat, each in enumerate(redrawn):
+        repeats = numbering.numbers("interventional")[:, repeat]
+        events.append(renumbered(each.events, np.append(NOT_APPLICABLE, repeats), numbering.count))
+    return np.concatenate(events)
 
 
-def _join(parts: list[Arrays], axis: int) -> Arrays:
+def _concatenate(parts: list[Arrays], *, axis: int) -> Arrays:
     if len(parts) == 1:
         return parts[0]
     return {path: np.concatenate([part[path] for part in parts], axis=axis) for path in parts[0]}

@@ -1,42 +1,61 @@
 """Finds joints that a scene or an arm puts past their limits, from where an engine would fling them back."""
 
-from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from butfor.arrays import Flags, Floats
 from butfor.model.world import JOINT_STATE
-from butfor.sim.engines.protocol import OVERLAP_TOLERANCE
-from butfor.sim.equations.engine_inputs import Inputs
+from butfor.sim.engines.protocol import OVERLAP_TOLERANCE, Parameters
+from butfor.sim.equations.engine_inputs import EngineInputs
 from butfor.sim.equations.evaluation import Equations
+
+_ANGLE = JOINT_STATE["angle"]
+
+
+class _AngleRange(NamedTuple):
+    """Each joint's limits in each rollout, [N, J]."""
+
+    lower: Floats
+    upper: Floats
+
+    def overshoot(self, angle: Floats) -> Floats:
+        """Return how far each angle lies beyond its nearer limit, which is negative within the range."""
+        return np.maximum(self.lower - angle, angle - self.upper)
 
 
 class JointLimits:
     """A joint that its own motion has carried a little past a limit is sound, until a change puts it further."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
-        self._limits: tuple[Floats, Floats] | None = None
+    def __init__(self, inputs: EngineInputs, equations: Equations) -> None:
+        self._inputs = inputs
+        self._equations = equations
+        self._range: _AngleRange | None = None
+        """The limits as at the latest check."""
 
-    def broken(self, equations: Equations, changed: Mapping[str, Floats]) -> Flags:
-        """The rollouts in which the start, the edited state or the `changed` parameters do so."""
-        worlds, parameters = equations.worlds, self.inputs.parameters
-        bad = np.zeros(len(worlds.rows), bool)
-        if self._limits and not worlds.edited and not changed.keys() & {"lower", "upper"}:
+    def violated(self, changed: Parameters) -> Flags:
+        """Return the rollouts [N] in which the start, an edit or the `changed` parameters put a joint past a limit."""
+        worlds = self._equations.worlds
+        bad = np.zeros(worlds.count, bool)
+        limits_moved = self._range is None or "lower" in changed or "upper" in changed
+        if not limits_moved and not worlds.edited:
             return bad
-        old = worlds.engine.joint_state[worlds.owner, :, JOINT_STATE["angle"]]
-        new = worlds.edited[1][..., JOINT_STATE["angle"]] if worlds.edited else old
-        allowed = np.maximum(_excess(old, *self._limits) if self._limits else 0.0, OVERLAP_TOLERANCE)
-        self._limits = parameters["lower"].copy(), parameters["upper"].copy()
-        past = (_excess(new, *self._limits) > allowed) & (worlds.failure == 0)[:, None]
-        for index in np.flatnonzero(past.any(axis=0)):
-            name = f"{equations.scene.joints[index].name}.angle"
-            off = equations.off(name)
-            if (rows := past[:, index] if off is None else past[:, index] & ~off).any():
+
+        old_angle = worlds.engine.joint_state[worlds.world_of, :, _ANGLE]
+        new_angle = worlds.edited.joints[..., _ANGLE] if worlds.edited else old_angle
+        old_overshoot = self._range.overshoot(old_angle) if self._range else 0.0
+        parameters = self._inputs.parameters
+        self._range = _AngleRange(parameters["lower"].copy(), parameters["upper"].copy())
+        past = self._range.overshoot(new_angle) > np.maximum(old_overshoot, OVERLAP_TOLERANCE)
+        past &= worlds.valid[:, None]
+
+        for joint in np.flatnonzero(past.any(axis=0)):
+            name = f"{self._equations.scene.joints[joint].name}.angle"
+            rows = past[:, joint]
+            off = self._equations.off(name)
+            if off is not None:
+                rows = rows & ~off
+            if rows.any():
                 bad |= rows
-                self.inputs.complaints.add(f"{name} must be between the joint's lower and upper")
+                self._inputs.complaints.add(f"{name} must be between the joint's lower and upper")
         return bad
-
-
-def _excess(angle: Floats, lower: Floats, upper: Floats) -> Floats:
-    return np.maximum(lower - angle, angle - upper)

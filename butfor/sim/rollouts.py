@@ -1,4 +1,31 @@
-"""The rollout loop: N rollouts in lockstep, a frame at a time."""
+"""The rollout loop: N rollouts in lockstep, a frame at a time.
+
+One frame runs in this order.
+
+`propose` works out what the frame's interventions ask for. After frame 0 it leaves the engine alone, so it can be done
+again if the schedule changes.
+
+1. The interventions that stop at this frame end.
+2. Those that follow the observational rollout take its present value.
+3. Those that start at this frame latch their values, all from the frame as it stands now, and then begin together.
+4. At frame 0, the worlds are built from the equations' values.
+5. Interventions on state edit a copy of the state.
+
+`commit` makes that the frame.
+
+6. The equations are evaluated on the edited state.
+7. Rollouts with a bad value fail. The engine gets the others' new parameters and edited state.
+8. The outcomes take in the frame. Everything now stands as a dataset stores it.
+
+`advance` goes to the next frame. For each physics step:
+
+9. The loads are summed, the hold forces are added, and the engine steps.
+10. Interventions that follow the observational rollout take its new value.
+11. Held state is put back, and the hold forces learn from the correction.
+12. The equations that loads depend on are evaluated for the next step.
+
+If no load changes within the frame and nothing is held, the engine takes all of the frame's steps in one call.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,22 +35,32 @@ from butfor.arrays import Flags, Floats, Indices
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Node, Rate
 from butfor.model.scene import Variable
-from butfor.sim.equations.engine_inputs import Inputs
+from butfor.sim.engines.protocol import Parameters
+from butfor.sim.equations.engine_inputs import EngineInputs
 from butfor.sim.equations.evaluation import Equations
 from butfor.sim.equations.loads import Loads
-from butfor.sim.interventions.hold_forces import Grips
-from butfor.sim.interventions.schedule import Order, Schedule
+from butfor.sim.interventions.hold_forces import HoldForces
+from butfor.sim.interventions.schedule import Assignment, Schedule, ScheduledIntervention
 from butfor.sim.interventions.state_edits import edit_state, moved_children
 from butfor.sim.joint_limits import JointLimits
 from butfor.sim.noise import Noise
 from butfor.sim.recording.contacts import clear_contacts
-from butfor.sim.worlds import Worlds
+from butfor.sim.worlds import StateArrays, Worlds
 
 
 class Rollouts:
-    """Call `settle` and then `advance` for each frame. Between the two, everything stands as at that frame.
+    """N rollouts of G groups. For each frame, call `propose`, `commit` and `advance`; `settle` is the first two.
 
-    `observed` [G] names each group's observational rollout. A reading is taken from `extra`, or else from `known`.
+    Args:
+        experiment: The scene and its arms.
+        worlds: The rollouts' physics, not yet started.
+        noise: The rollouts' draws.
+        schedule: The interventions, and the rollouts in which they act.
+        observational_rows: [G], the row of each group's observational rollout.
+        known_readings: The readings that were taken beforehand, from whole observational rollouts, with G last.
+        expressions: What to evaluate besides the scene's equations, such as the other readings.
+        watches_contacts: Whether the engine reports contacts, which must then be cleared for each frame.
+        complaints: Receives a sentence for each variable that leaves its range.
     """
 
     def __init__(
@@ -32,140 +69,203 @@ class Rollouts:
         worlds: Worlds,
         noise: Noise,
         schedule: Schedule,
-        observed: Indices,
-        known: Mapping[str, Floats],
-        extra: Iterable[Variable],
+        *,
+        observational_rows: Indices,
+        known_readings: Mapping[str, Floats],
+        expressions: Iterable[Variable],
         watches_contacts: bool,
+        complaints: set[str],
     ) -> None:
-        self.scene, self.worlds, self.schedule = experiment.scene, worlds, schedule
-        self.observed, self.known = observed, known
-        self.equations = Equations(experiment, extra, noise, schedule, worlds)
-        self.inputs = Inputs(self.scene, len(worlds.rows))
-        self.loads = Loads(experiment, len(worlds.engine.state), len(worlds.rows))
-        self.watches_contacts = watches_contacts
-        self._limits, self._grips = JointLimits(self.inputs), Grips(self.scene, len(worlds.rows))
-        self.means: dict[str, Floats] = {}
-        """For each force that changes from step to step, its mean over the latest `advance`."""
-        self._averaged = {load.variable for load in self.loads.stepping if self.scene.rates[load.variable] == Rate.STEP}
+        self.experiment = experiment
+        self.scene = experiment.scene
+        self.worlds = worlds
+        self.schedule = schedule
+        self.observational_rows = observational_rows
+        self.equations = Equations(experiment, expressions, noise, schedule, worlds)
+        self.inputs = EngineInputs(self.scene, worlds.count, complaints)
+        self.mean_loads: dict[str, Floats] = {}
+        """For each load that changes from step to step, its mean over the latest `advance`."""
+        self._known_readings = known_readings
+        self._watches_contacts = watches_contacts
+        self._loads = Loads(experiment, len(worlds.engine.state), worlds.count)
+        self._joint_limits = JointLimits(self.inputs, self.equations)
+        self._hold_forces = HoldForces(self.scene, worlds)
+        self._bad_edits = np.zeros(worlds.count, bool)
+        """The rollouts in which the proposed edits cannot be honoured."""
 
     def settle(self) -> None:
-        """Evaluate this frame's equations, let its interventions begin and end, and tell the engine."""
-        self.commit(self.propose())
+        """Propose this frame and commit it."""
+        self.propose()
+        self.commit()
 
-    def propose(self) -> Flags:
-        """The half of `settle` that can be done again after the schedule changes. Returns where an edit is bad."""
-        equations, schedule, frame = self.equations, self.schedule, self.equations.frame
+    def propose(self) -> None:
+        """Let this frame's interventions end and begin, and edit the state. A second call replaces the first."""
         self.worlds.edited = None
-        beginning = schedule.beginning(frame)
-        schedule.enter(frame, begun=False)
-        following = schedule.following(Rate.FRAME)
-        if following or any(setting.looks for setting in beginning):
-            if frame == 0:
-                self._start()
-            equations.evaluate_frame()
-            if following:
-                schedule.refresh(following, self._factual)
-                equations.evaluate_frame()
-        for setting in beginning:
-            setting.latch(frame, self._own, self._factual)
-        if beginning:
-            schedule.enter(frame, begun=True)
-        if frame == 0:
-            self._start()
-        orders = schedule.state_orders(held=False)
-        if orders:
-            # An edit must know which bodies are present from this frame on.
-            equations.evaluate_frame()
-        bad = self._edit(orders, stepped=False)
-        if orders and frame == 0:
-            self._start(edited=True)
-        return bad
+        self.schedule.end_interventions(self.equations.frame)
+        self._begin_interventions()
+        if self.equations.frame == 0:
+            self._start_worlds()
+        self._set_state()
 
-    def commit(self, bad: Flags) -> None:
-        self._hand_over(bad)
-        if self.scene.joints and self.schedule.state_orders(held=False):
-            # Only now has the engine moved the bodies that hang from what was set.
-            self._hand_over(bad)
+    def commit(self) -> None:
+        """Give the engine the proposed frame, and let the outcomes take it in."""
+        self._apply_frame()
+        if self.scene.joints and self.schedule.state_assignments():
+            # Only now has the engine moved the bodies that hang from what was set, and equations may read them.
+            self._apply_frame()
         self.worlds.collect_failures()
-        self.equations.reduce()
+        self.equations.update_outcomes()
 
     def advance(self) -> None:
         """Step to the next frame."""
-        equations, loads, substeps = self.equations, self.loads, self.scene.substeps
-        previous = equations.remembered()
-        if self.watches_contacts:
+        remembered = self.equations.remembered()
+        if self._watches_contacts:
             clear_contacts(self.worlds.engine.touched, self.worlds.engine.impulse)
-        held, following = self.schedule.state_orders(held=True), self.schedule.following(Rate.STEP)
-        self._grips.begin_frame(held)
-        stride = 1 if loads.stepping or held else substeps
-        totals: dict[str, Floats] = {}
-        for substep in range(stride, substeps + 1, stride):
-            for name in self._averaged:
-                totals[name] = totals[name] + equations.values[name] if substep > 1 else equations.values[name]
-            self.worlds.fail(loads.sum(equations))
-            self.worlds.advance(stride, self._grips.added_to(loads.bodies), loads.joints)
-            equations.substep = substep
-            if following or held or substep == substeps:
-                self.worlds.collect_failures()
-            if following:
-                equations.evaluate_step()
-                self.schedule.refresh(following, self._factual)
-            if held:
-                bad = self._edit(held, stepped=True)
-                self._grips.tighten(self.worlds, self.inputs.parameters)
-                self._commit({}, np.zeros_like(bad), bad)
-            if substep < substeps:
-                equations.evaluate_step()
-        self.means = {name: total / substeps for name, total in totals.items()}
-        equations.next_frame({name: self.means.get(name, value) for name, value in previous.items()})
+        self.mean_loads = self._step_through_frame()
+        # `previous` of a load is its mean over the frame, which is also what a dataset stores.
+        previous = {name: self.mean_loads.get(name, value) for name, value in remembered.items()}
+        self.equations.next_frame(previous)
 
-    def _start(self, edited: bool = False) -> None:
-        """Build the worlds. With `edited`, bodies without joints begin where the edits have put them."""
-        worlds, inputs, edits = self.worlds, self.inputs, self.worlds.edited
-        before = worlds.snapshot()[0] if edited else inputs.state
-        worlds.started = False
+    # The phases of `propose`
+
+    def _begin_interventions(self) -> None:
+        frame = self.equations.frame
+        starting = self.schedule.starting()
+        following = self.schedule.following_each_frame()
+        if following or any(scheduled.reads_rollout for scheduled in starting):
+            # They read the frame as it stands before any new intervention has acted.
+            if frame == 0:
+                self._start_worlds()
+            self.equations.evaluate_frame()
+        if following:
+            self.schedule.refresh(following, self._factual_value)
+            self.equations.evaluate_frame()
+        for scheduled in starting:
+            scheduled.latch(frame, self._own_value, self._factual_value)
+        if starting:
+            self.schedule.begin_interventions()
+
+    def _start_worlds(self) -> None:
+        bad = self._evaluate_initial_values()
+        self.worlds.start(self.inputs.parameters, self.inputs.initial_state, bad)
+
+    def _evaluate_initial_values(self) -> Flags:
+        """Evaluate every equation as before any world exists. Returns the rollouts [N] with a value out of range."""
+        self.worlds.started = False
         self.equations.evaluate_all()
-        _, _, bad = inputs.update(self.equations.values, self.scene.variables)
-        self.equations.changed = set(self.equations.experiment.acting)
-        state = inputs.state
-        if edited and edits:
-            moved = edits[0] != before
-            jointed = [body for joint in self.scene.joints for body in (joint.parent, joint.child) if body >= 0]
-            moved[:, jointed] = False
-            state = np.where(moved, edits[0], state)
-        worlds.start(inputs.parameters, state, inputs.joint_state, bad)
-        if edited and edits:
-            worlds.edited = np.where(moved, worlds.snapshot()[0], edits[0]), edits[1]
+        change = self.inputs.update(self.equations.values, self.scene.variables)
+        # The engine starts with every parameter, so only the loads are left to take in.
+        self.equations.changed = set(self.experiment.acting)
+        return change.bad
 
-    def _hand_over(self, bad: Flags) -> None:
-        equations = self.equations
-        equations.evaluate_frame()
-        parameters, changed, out_of_range = self.inputs.update(equations.values, equations.changed)
-        self.loads.begin_frame(equations)
-        equations.changed.clear()
-        self._commit(parameters, changed, bad | out_of_range)
+    def _set_state(self) -> None:
+        assignments = self.schedule.state_assignments()
+        if not assignments:
+            self._bad_edits = np.zeros(self.worlds.count, bool)
+            return
+        # An edit must know which bodies are present from this frame on.
+        self.equations.evaluate_frame()
+        self._bad_edits = edit_state(assignments, self.equations, self.observational_rows, after_step=False)
+        if self.equations.frame == 0:
+            self._restart_worlds_as_edited()
 
-    def _edit(self, orders: list[Order], stepped: bool) -> Flags:
-        if not orders:
-            return np.zeros(len(self.worlds.rows), bool)
-        return edit_state(orders, self.equations, self.observed, stepped)
+    def _restart_worlds_as_edited(self) -> None:
+        """Build the worlds again, so that bodies without joints begin where frame 0's edits have put them.
 
-    def _commit(self, parameters: Mapping[str, Floats], changed: Flags, bad: Flags) -> None:
-        if self.scene.joints:
-            bad = bad | self._limits.broken(self.equations, parameters)
-        self.worlds.fail(bad | moved_children(self.scene, self.equations) if self.worlds.edited else bad)
-        self.worlds.change(parameters, changed)
+        A body that is moved at time zero thus never overlaps or touches what was at its old place. Joints are anchored
+        in their bodies' initial poses, so the edits of those bodies are left for `commit`.
+        """
+        edited = self.worlds.edited
+        assert edited
+        moved = edited.bodies != self.worlds.snapshot().bodies
+        for joint in self.scene.joints:
+            moved[:, list(joint.ends)] = False
 
-    def _own(self, node: Node) -> Floats:
+        bad = self._evaluate_initial_values()
+        initial = self.inputs.initial_state
+        bodies = np.where(moved, edited.bodies, initial.bodies)
+        self.worlds.start(self.inputs.parameters, StateArrays(bodies, initial.joints), bad)
+
+        # The engine may round what it was given, and that must not count as another edit.
+        bodies = np.where(moved, self.worlds.snapshot().bodies, edited.bodies)
+        self.worlds.edited = StateArrays(bodies, edited.joints)
+
+    def _own_value(self, node: Node) -> Floats:
+        """Return a name's value in each rollout, as a batch. What moves is NaN in a rollout that has failed."""
         value = self.equations.function(node)()
         if self.scene.rates.get(node.name) == Rate.EPISODE:
             return value
-        return np.where(self.worlds.failure == 0, value, np.nan)
+        return np.where(self.worlds.valid, value, np.nan)
 
-    def _factual(self, name: str) -> Floats:
-        if name not in self.equations.equations:
-            return self.known[name]
-        value = self.equations.values[name].take(self.observed, axis=-1, mode="clip")
-        if self.equations.equations[name].rates[-1] == Rate.EPISODE:
+    def _factual_value(self, name: str) -> Floats:
+        """Return a reading in each group's observational rollout, with G last. What moves is NaN after a failure."""
+        equation = self.equations.compiled.get(name)
+        if equation is None:
+            return self._known_readings[name]
+        # Clipping serves a value that all rollouts share, which has one column.
+        value = self.equations.values[name].take(self.observational_rows, axis=-1, mode="clip")
+        if equation.rate == Rate.EPISODE:
             return value
-        return np.where(self.worlds.failure[self.observed] == 0, value, np.nan)
+        return np.where(self.worlds.valid[self.observational_rows], value, np.nan)
+
+    # The phases of `commit`
+
+    def _apply_frame(self) -> None:
+        """Evaluate the equations, and give the engine and the loads what has changed."""
+        equations = self.equations
+        equations.evaluate_frame()
+        change = self.inputs.update(equations.values, equations.changed)
+        self._loads.sum_steady(equations)
+        equations.changed.clear()
+        self._change_worlds(change.parameters, change.rollouts, bad=self._bad_edits | change.bad)
+
+    def _change_worlds(self, parameters: Parameters, changed: Flags, *, bad: Flags) -> None:
+        """Fail the rollouts that are `bad` or that defy a joint. Give the engine the others' parameters and edits."""
+        if self.scene.joints:
+            bad = bad | self._joint_limits.violated(parameters)
+        if self.worlds.edited:
+            bad = bad | moved_children(self.equations)
+        self.worlds.fail(bad)
+        self.worlds.change(parameters, changed)
+
+    # The phases of `advance`
+
+    def _step_through_frame(self) -> dict[str, Floats]:
+        """Take the frame's physics steps. Returns the mean of each load that changes from step to step."""
+        equations = self.equations
+        substeps = self.scene.substeps
+        holds = self.schedule.holds()
+        following = self.schedule.following_each_step()
+        self._hold_forces.begin_frame(holds)
+
+        stride = 1 if self._loads.vary_within_frame or holds else substeps
+        totals: dict[str, Floats] = {}
+        for substep in range(stride, substeps + 1, stride):
+            for name in self._loads.stepping_variables:
+                value = equations.values[name]
+                totals[name] = totals[name] + value if name in totals else value
+            self._step(stride)
+            equations.substep = substep
+            if following or holds or substep == substeps:
+                self.worlds.collect_failures()
+            if following:
+                self._follow_observational_rollout(following)
+            if holds:
+                self._restore_held_state(holds)
+            if substep < substeps:
+                equations.evaluate_step()
+        return {name: total / substeps for name, total in totals.items()}
+
+    def _step(self, steps: int) -> None:
+        not_finite = self._loads.sum_varying(self.equations)
+        self.worlds.fail(not_finite)
+        self.worlds.advance(steps, self._hold_forces.added_to(self._loads.bodies), self._loads.joints)
+
+    def _follow_observational_rollout(self, following: list[ScheduledIntervention]) -> None:
+        self.equations.evaluate_step()
+        self.schedule.refresh(following, self._factual_value)
+
+    def _restore_held_state(self, holds: list[Assignment]) -> None:
+        bad = edit_state(holds, self.equations, self.observational_rows, after_step=True)
+        self._hold_forces.update(self.inputs.parameters)
+        self._change_worlds(parameters={}, changed=np.zeros_like(bad), bad=bad)

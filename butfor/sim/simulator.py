@@ -2,115 +2,202 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from butfor.arrays import Floats
+from butfor.arrays import Floats, Indices
+from butfor.model.engines import require_capable
 from butfor.model.experiment import Experiment
+from butfor.model.numbering import NOT_APPLICABLE
 from butfor.model.scene import Variable
 from butfor.sim.engines import engine_type
 from butfor.sim.engines.protocol import Engine
-from butfor.sim.interventions.schedule import Schedule, Setting
-from butfor.sim.interventions.timing import Timing
-from butfor.sim.noise import Noise
+from butfor.sim.interventions.schedule import Schedule, ScheduledIntervention
+from butfor.sim.interventions.timing import Timing, any_active
+from butfor.sim.noise import Draws, Noise, select_groups
 from butfor.sim.recording.recorder import play
 from butfor.sim.rollouts import Rollouts
 from butfor.sim.worlds import Worlds
 
-Variant = tuple[int, int]
-"""A rollout of a group: its arm and its repeat, with -1 for none."""
 
-OBSERVATIONAL: Variant = (-1, -1)
+class RolloutKey(NamedTuple):
+    """Names a rollout of a group: the observational one without an arm, and a counterfactual without a repeat."""
+
+    arm: int = NOT_APPLICABLE
+    repeat: int = NOT_APPLICABLE
+
+
+OBSERVATIONAL = RolloutKey()
 
 
 @dataclass(frozen=True)
 class Episodes:
     """G groups, as far as they are known before their arms run.
 
-    `noise` has their own draws and `fresh` each repeat's. `timings` has a list for each arm. `known` has the readings
-    that needed a whole observational rollout.
+    Attributes:
+        count: G.
+        noise: The groups' own draws.
+        fresh_noise: For each repeat, the draws that it uses from the start of its arm on.
+        timings: For each arm, when each of its interventions acts.
+        known_readings: The readings that needed a whole observational rollout, with G last.
     """
 
     count: int
-    noise: dict[str, Floats]
-    fresh: Sequence[dict[str, Floats]] = ()
+    noise: Draws
+    fresh_noise: Sequence[Draws] = ()
     timings: Sequence[list[Timing]] = ()
-    known: Mapping[str, Floats] = field(default_factory=dict)
+    known_readings: Mapping[str, Floats] = field(default_factory=dict)
 
 
 class Simulator:
-    """Owns one engine, so one thread at a time uses it. Without `share`, every rollout is stepped from time zero."""
+    """Runs an experiment's rollouts. It owns one engine, so one thread at a time uses it.
 
-    def __init__(self, experiment: Experiment, share: bool = True) -> None:
-        self.experiment, self.share = experiment, share
+    Args:
+        experiment: What to run. It is refused if it needs what its engine cannot do.
+        share: Whether twins share a world until their inputs differ. If not, each is stepped from time zero.
+    """
+
+    def __init__(self, experiment: Experiment, *, share: bool = True) -> None:
+        require_capable_engine(experiment)
+        self.experiment = experiment
         self.engine_type = engine_type(experiment.engine)
         self.tick: Callable[[], None] = lambda: None
         """Called after each frame. It may raise, to abandon the work."""
         self.complaints: set[str] = set()
         """A sentence for each variable that has been out of its range in any rollout."""
+        self._share = share
         self._engine: Engine | None = None
-        self._contacts = False
+        self._engine_reports_contacts = False
 
     def close(self) -> None:
+        """Free the engine. The simulator makes another if it is used again."""
         if self._engine:
             self._engine.close()
             self._engine = None
 
-    def begin(self, episodes: Episodes, variants: Sequence[Variant], extra: Iterable[Variable]) -> Rollouts:
-        """Rollouts at frame 0: for each group in turn, these variants, of which the first is the observational one."""
-        experiment, count, width = self.experiment, episodes.count, len(variants)
-        group = np.repeat(np.arange(count), width)
-        arm, repeat = (np.tile(column, count) for column in zip(*variants, strict=True))
-        places = {variant: place for place, variant in enumerate(variants)}
-        leaders = [places.get((k, -1), 0) if r >= 0 else 0 for k, r in variants] if self.share else list(range(width))
-        settings, columns = {}, np.tile(group, (experiment.scene.frames, 1))
-        used = sorted({r for _, r in variants if r >= 0})
-        for k in sorted({k for k, _ in variants if k >= 0}):
-            rows, timings = np.flatnonzero(arm == k), episodes.timings[k]
-            settings[k] = [Setting(experiment, each, rows, group[rows]) for each in timings if each.intervention.target]
-            rows = rows[repeat[rows] >= 0]
-            begun = np.logical_or.accumulate(np.any([each.active for each in timings], axis=0))[:, group[rows]]
-            columns[:, rows] += begun * count * (1 + np.searchsorted(used, repeat[rows]))
-        tables = {
-            name: np.concatenate([own, *(episodes.fresh[r][name] for r in used)], axis=-1)
-            for name, own in episodes.noise.items()
-        }
-        extra = tuple(extra)
-        contacts = self._needs_contacts(extra)
-        worlds = Worlds(self._engine_for(len(group), contacts), group * width + np.tile(leaders, count))
-        schedule, observed = Schedule(experiment, settings, len(group)), np.arange(count) * width
-        noise = Noise(tables, group, columns)
-        rollouts = Rollouts(experiment, worlds, noise, schedule, observed, episodes.known, extra, self._contacts)
-        rollouts.inputs.complaints = self.complaints
-        return rollouts
+    def begin(self, episodes: Episodes, keys: Sequence[RolloutKey], expressions: Iterable[Variable]) -> Rollouts:
+        """Return rollouts that are ready for frame 0. They take over the engine from any earlier ones.
 
-    def observe(self, noise: dict[str, Floats], count: int, readings: Sequence[Variable]) -> dict[str, Floats]:
-        """Expressions with one value for each episode, over observational rollouts. NaN where one is invalid."""
-        found: dict[str, list[Floats]] = {reading.name: [] for reading in readings}
-        for part in slices(count, self.engine_type.capacity) if readings else ():
-            size = part.stop - part.start
-            episodes = Episodes(size, {name: table[..., part] for name, table in noise.items()})
+        Args:
+            episodes: The groups.
+            keys: The rollouts of each group. The batch has these for the first group, then for the second, and so on.
+                `factual(...)` reads the first, so that must be the observational one if any arm has readings.
+            expressions: What to evaluate besides the scene's equations.
+        """
+        expressions = tuple(expressions)
+        layout = _BatchLayout(episodes, keys)
+        engine = self._engine_for(layout.count, contacts=self._needs_contacts(expressions))
+        leaders = layout.leaders() if self._share else np.arange(layout.count)
+        return Rollouts(
+            self.experiment,
+            Worlds(engine, leaders),
+            layout.noise(self.experiment.scene.frames),
+            layout.schedule(self.experiment),
+            observational_rows=layout.first_rows,
+            known_readings=episodes.known_readings,
+            expressions=expressions,
+            watches_contacts=self._engine_reports_contacts,
+            complaints=self.complaints,
+        )
+
+    def observe(self, noise: Draws, count: int, readings: Sequence[Variable]) -> dict[str, Floats]:
+        """Run the observational rollouts of `count` groups, and return expressions that have one value for each.
+
+        The values are by name, with the groups last, and are NaN where a rollout is invalid.
+        """
+        if not readings:
+            return {}
+        parts: dict[str, list[Floats]] = {reading.name: [] for reading in readings}
+        for part in slices(count, self.engine_type.capacity):
+            episodes = Episodes(part.stop - part.start, select_groups(noise, part))
             rollouts = self.begin(episodes, [OBSERVATIONAL], readings)
             play(rollouts, self.tick)
-            for name, values in found.items():
-                values.append(np.where(rollouts.worlds.failure == 0, rollouts.equations.values[name], np.nan))
-        return {name: np.concatenate(values, axis=-1) for name, values in found.items()}
+            for name, values in parts.items():
+                values.append(np.where(rollouts.worlds.valid, rollouts.equations.values[name], np.nan))
+        return {name: np.concatenate(values, axis=-1) for name, values in parts.items()}
 
-    def _needs_contacts(self, extra: tuple[Variable, ...]) -> bool:
-        experiment, state = self.experiment, self.experiment.scene.state
-        programs = [each.equation for each in (*experiment.scene.equations, *extra)]
-        programs += [each.value for each in experiment.interventions if each.value]
-        holds = any(each.windowed and each.target and each.target.name in state for each in experiment.interventions)
-        return experiment.contacts or holds or any(node.op == "touching" for program in programs for node in program)
+    def _needs_contacts(self, expressions: tuple[Variable, ...]) -> bool:
+        """Return whether contacts are stored, or read by `touching`, or needed for the forces that hold state."""
+        experiment = self.experiment
+        if experiment.contacts:
+            return True
+        programs = [variable.equation for variable in (*experiment.scene.equations, *expressions)]
+        for intervention in experiment.interventions:
+            if intervention.windowed and intervention.target and intervention.target.name in experiment.scene.state:
+                return True
+            programs.append(intervention.value or ())
+        return any(node.op == "touching" for program in programs for node in program)
 
-    def _engine_for(self, rows: int, contacts: bool) -> Engine:
-        if self._engine is None or len(self._engine.state) < rows or contacts > self._contacts:
-            rows = max(rows, len(self._engine.state) if self._engine else 0)
+    def _engine_for(self, worlds: int, *, contacts: bool) -> Engine:
+        """Return an engine that can do this much. It is replaced only by one that can also do all that it could."""
+        room = len(self._engine.state) if self._engine else 0
+        lacks_contacts = contacts and not self._engine_reports_contacts
+        if self._engine is None or room < worlds or lacks_contacts:
             self.close()
-            self._contacts |= contacts
-            self._engine = self.engine_type(self.experiment.scene.world, rows, self._contacts)
+            self._engine_reports_contacts |= contacts
+            world = self.experiment.scene.world
+            self._engine = self.engine_type(world, max(worlds, room), self._engine_reports_contacts)
         return self._engine
 
 
+def require_capable_engine(experiment: Experiment) -> None:
+    """Refuse an experiment whose scene or arms need what its engine cannot do."""
+    require_capable(experiment.engine, experiment.scene, {target.name for target in experiment.targets})
+
+
+class _BatchLayout:
+    """The N rows of a batch: for each group in turn, one for each of the `keys`."""
+
+    def __init__(self, episodes: Episodes, keys: Sequence[RolloutKey]) -> None:
+        self.count = episodes.count * len(keys)
+        self.first_rows = np.arange(episodes.count) * len(keys)
+        self._episodes = episodes
+        self._keys = keys
+        self._group_of_row = np.repeat(np.arange(episodes.count), len(keys))
+        self._arm_of_row = np.tile([key.arm for key in keys], episodes.count)
+        self._repeat_of_row = np.tile([key.repeat for key in keys], episodes.count)
+        self._arms = sorted({key.arm for key in keys} - {NOT_APPLICABLE})
+        self._repeats = sorted({key.repeat for key in keys} - {NOT_APPLICABLE})
+
+    def leaders(self) -> Indices:
+        """Return the row [N] whose world each may share: a repeat's counterfactual, or else its group's first row."""
+        places = {key: place for place, key in enumerate(self._keys)}
+        within_group = np.zeros(len(self._keys), np.int64)
+        for place, key in enumerate(self._keys):
+            if key.repeat != NOT_APPLICABLE:
+                # When a group runs in several passes, the counterfactual may be in another.
+                within_group[place] = places.get(RolloutKey(key.arm), 0)
+        return (self.first_rows[:, None] + within_group).ravel()
+
+    def schedule(self, experiment: Experiment) -> Schedule:
+        arms = {}
+        for arm in self._arms:
+            rows = np.flatnonzero(self._arm_of_row == arm)
+            arms[arm] = [
+                ScheduledIntervention(experiment, timing, rows, self._group_of_row[rows])
+                for timing in self._episodes.timings[arm]
+                if timing.intervention.target
+            ]
+        return Schedule(experiment, arms, self.count)
+
+    def noise(self, frames: int) -> Noise:
+        """Return the rows' draws. A repeat reads its group's until its arm starts, and its fresh ones from then on."""
+        episodes = self._episodes
+        # Each table has a block of G columns for the groups' own draws, and then one for each repeat.
+        blocks = [episodes.noise, *(episodes.fresh_noise[repeat] for repeat in self._repeats)]
+        tables = {name: np.concatenate([block[name] for block in blocks], axis=-1) for name in episodes.noise}
+
+        frame_columns = np.tile(self._group_of_row, (frames, 1))
+        for arm in self._arms:
+            rows = np.flatnonzero((self._arm_of_row == arm) & (self._repeat_of_row != NOT_APPLICABLE))
+            groups = self._group_of_row[rows]
+            has_started = np.logical_or.accumulate(any_active(episodes.timings[arm]))[:, groups]
+            block = 1 + np.searchsorted(self._repeats, self._repeat_of_row[rows])
+            frame_columns[:, rows] = np.where(has_started, block * episodes.count + groups, groups)
+        return Noise(tables, self._group_of_row, frame_columns)
+
+
 def slices(count: int, size: int) -> list[slice]:
+    """Return consecutive slices, each of at most `size`, that cover `count` items."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

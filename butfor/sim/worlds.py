@@ -1,5 +1,8 @@
 """Maps N rollouts onto an engine's worlds. A rollout shares its leader's world until their inputs differ by a bit."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 
 from butfor.arrays import Flags, Floats, Indices
@@ -9,126 +12,186 @@ from butfor.model.scene import StateField
 from butfor.sim.engines.protocol import Engine, Parameters
 
 
+class StateArrays(NamedTuple):
+    """The state of the `bodies` [N, B, 13] and of the `joints` [N, J, 2], for N rollouts or N worlds."""
+
+    bodies: Floats
+    joints: Floats
+
+    def flat(self, *, of_joint: bool) -> Floats:
+        """Return a view of one of the two arrays as [N, columns], in which `StateField.column` counts."""
+        array = self.joints if of_joint else self.bodies
+        return array.reshape(len(array), -1)
+
+    def view(self, field: StateField) -> Floats:
+        """Return a writable view [components, N] of one piece of state."""
+        columns = columns_of(field)
+        return self.flat(of_joint=field.of_joint)[:, columns.start : columns.stop].T
+
+
+def columns_of(field: StateField) -> range:
+    """Return the columns that a piece of state takes in `StateArrays.flat`."""
+    return range(field.column, field.column + (field.width or 1))
+
+
 class Worlds:
-    """`leader` [N] names an earlier rollout for each, or the rollout itself. World i is reserved for rollout i."""
+    """The physics of N rollouts.
+
+    `leader` [N] names for each rollout the earlier one whose world it may share, or the rollout itself. World i is
+    reserved for rollout i, which moves into it, as a copy of the shared world, when its inputs first differ.
+    """
 
     def __init__(self, engine: Engine, leader: Indices) -> None:
-        self.engine, self.leader = engine, leader
-        self.rows = np.arange(len(leader))
-        self.owner = self.rows.copy()
-        """The world that each rollout is in."""
-        self.failure = np.zeros(len(leader), np.uint8)
+        self.engine = engine
+        self.count = len(leader)
+        self.world_of = np.arange(self.count)
+        """[N]: the world that each rollout is in."""
+        self.failure = np.zeros(self.count, np.uint8)
+        """[N]: each rollout's first `Failure`."""
         self.started = False
-        self.edited: tuple[Floats, Floats] | None = None
-        """Each rollout's state and joint state, while they hold changes that the engine has not seen."""
-        self._following = np.zeros(len(leader), bool)
-        self._running = self.rows
+        self.edited: StateArrays | None = None
+        """Each rollout's state, while it holds edits that the engine has not seen."""
+        self._leader = leader
+        self._rows = np.arange(self.count)
+        self._sharing = np.zeros(self.count, bool)
+        self._running = self._rows
+        """The worlds to step: those of the valid rollouts that share no leader's."""
 
-    def start(self, parameters: Parameters, state: Floats, joint_state: Floats, bad: Flags) -> None:
-        self._following = (self.leader != self.rows) & (bad == bad[self.leader])
-        for array in (*parameters.values(), state, joint_state):
-            self._following &= ~self._differing(array)
-        self.failure = np.where(bad, Failure.BAD_VALUE, 0).astype(np.uint8)
-        self._assign()
-        own = self._running
-        self.engine.start(own, {key: array[own] for key, array in parameters.items()}, state[own], joint_state[own])
-        self.started, self.edited = True, None
+    @property
+    def valid(self) -> Flags:
+        """[N]: the rollouts that have not failed."""
+        valid: Flags = self.failure == 0
+        return valid
+
+    def start(self, parameters: Parameters, state: StateArrays, bad: Flags) -> None:
+        """Begin afresh from each rollout's parameters and state. The `bad` rollouts [N] fail at once."""
+        self._sharing = (self._leader != self._rows) & (bad == bad[self._leader])
+        for array in (*parameters.values(), *state):
+            self._sharing &= ~self._differs_from_leader(array)
+        self.failure = np.where(bad, Failure.BAD_VALUE, Failure.NONE).astype(np.uint8)
+        self._assign_worlds()
+        worlds = self._running
+        self.engine.start(worlds, _select(parameters, worlds), state.bodies[worlds], state.joints[worlds])
+        self.started = True
+        self.edited = None
 
     def read(self, field: StateField) -> Floats:
-        value = self.read_columns(np.arange(field.column, field.column + (field.width or 1)), field.of_joint)
+        """Return a piece of state, edits included, as a batch: [N] for a number and [width, N] for a vector."""
+        value = self.read_columns(np.array(columns_of(field)), of_joint=field.of_joint)
         return value if field.width else value.reshape(-1)
 
-    def read_columns(self, columns: Indices, of_joint: bool) -> Floats:
-        """[columns, N] of all bodies' state, or of all joints'."""
-        arrays, index = (self.edited, self.rows) if self.edited else (self._arrays, self.owner)
-        source = arrays[of_joint]
-        return _gather(source.reshape(len(source), -1), index, columns)
+    def read_columns(self, columns: Indices, *, of_joint: bool) -> Floats:
+        """Return some columns of all bodies' state or of all joints', edits included, as [columns, N]."""
+        if self.edited:
+            return _gather(self.edited.flat(of_joint=of_joint), self._rows, columns)
+        return _gather(self._engine_state().flat(of_joint=of_joint), self.world_of, columns)
 
     def touching(self, pair: int) -> Floats:
-        return self.engine.touched[self.owner, pair].astype(float) if self.started else np.zeros(1)
+        """Return, as a batch of truth values, whether a pair of bodies has touched during the latest frame."""
+        if not self.started:
+            return np.zeros(1)
+        touched: Flags = self.engine.touched[self.world_of, pair]
+        return touched.astype(float)
 
-    def snapshot(self) -> tuple[Floats, Floats]:
-        return self.engine.state[self.owner], self.engine.joint_state[self.owner]
+    def snapshot(self) -> StateArrays:
+        """Return a copy of each rollout's state as the engine has it, so without edits."""
+        return StateArrays(self.engine.state[self.world_of], self.engine.joint_state[self.world_of])
 
     def change(self, parameters: Parameters, changed: Flags) -> None:
-        """Hand over `parameters`, which are new in the `changed` rollouts, and any edited state."""
+        """Give the engine `parameters`, which are new in the `changed` rollouts [N], and any edited state."""
         if self.edited:
-            for new, old in zip(self.edited, self._arrays, strict=True):
-                changed = changed | _differs(_bits(new), _bits(old), self.owner, self.failure == 0)
+            for edited, current in zip(self.edited, self._engine_state(), strict=True):
+                changed = changed | _rows_differ(_bits(edited), _bits(current), self.world_of, self.valid)
         if changed.any():
-            self._separate_by(*parameters.values(), *(self.edited or ()))
-            own = self._running[changed[self._running]]
-            state, joint_state = self.edited or self._arrays
-            given = {key: array[own] for key, array in parameters.items()}
-            self.engine.change(own, given, state[own], joint_state[own])
+            self._fork_where_different(parameters.values())
+            if self.edited:
+                self._fork_where_different(self.edited)
+            worlds = self._running[changed[self._running]]
+            state = self.edited or self._engine_state()
+            self.engine.change(worlds, _select(parameters, worlds), state.bodies[worlds], state.joints[worlds])
         self.edited = None
 
     def advance(self, steps: int, loads: Floats, joint_loads: Floats) -> None:
-        self._separate_by(loads, joint_loads)
+        """Take physics steps under each rollout's `loads` [N, B, 6] and `joint_loads` [N, J]."""
+        self._fork_where_different((loads, joint_loads))
         self.engine.advance(self._running, steps, loads, joint_loads)
 
     def fail(self, bad: Flags) -> None:
         """End the rollouts whose inputs are out of range, unless the engine has ended them already."""
         if bad.any():
             self.collect_failures()
-            self._separate(self._following & (bad != bad[self.leader]))
-            self.failure[bad & (self.failure == 0)] = Failure.BAD_VALUE
-            self._assign()
+            self._fork(self._sharing & (bad != bad[self._leader]))
+            self.failure[bad & self.valid] = Failure.BAD_VALUE
+            self._assign_worlds()
 
     def collect_failures(self) -> None:
-        found = self.engine.failure[self.owner]
-        if (new := (found != 0) & (self.failure == 0)).any():
-            self.failure[new] = found[new]
-            self._assign()
+        """End the rollouts whose worlds the engine has found to be invalid."""
+        reported = self.engine.failure[self.world_of]
+        newly_failed = (reported != 0) & self.valid
+        if newly_failed.any():
+            self.failure[newly_failed] = reported[newly_failed]
+            self._assign_worlds()
 
-    @property
-    def _arrays(self) -> tuple[Floats, Floats]:
-        return self.engine.state, self.engine.joint_state
+    def _engine_state(self) -> StateArrays:
+        """Return the engine's own arrays, which are indexed by world."""
+        return StateArrays(self.engine.state, self.engine.joint_state)
 
-    def _differing(self, array: Floats) -> Flags:
-        return _differs(_bits(array), _bits(array), self.leader, self._following)
+    def _differs_from_leader(self, array: Floats) -> Flags:
+        bits = _bits(array)
+        return _rows_differ(bits, bits, self._leader, self._sharing)
 
-    def _separate_by(self, *arrays: Floats) -> None:
-        for array in arrays:
+    def _fork_where_different(self, inputs: Iterable[Floats]) -> None:
+        for array in inputs:
             if array.size:
-                self._separate(self._differing(array))
+                self._fork(self._differs_from_leader(array))
 
-    def _separate(self, leaving: Flags) -> None:
+    def _fork(self, leaving: Flags) -> None:
+        """Move the `leaving` rollouts [N] into worlds of their own."""
+        if not leaving.any():
+            return
         # A failed rollout stays with its leader, which has failed too. Its own world holds an earlier batch.
-        if len(rows := np.flatnonzero(leaving)) and len(rows := rows[self.failure[rows] == 0]):
-            self._following[rows] = False
-            self.engine.fork(self.owner[rows], rows)
-            self._assign()
+        rows = np.flatnonzero(leaving & self.valid)
+        if len(rows):
+            self._sharing[rows] = False
+            self.engine.fork(self.world_of[rows], rows)
+            self._assign_worlds()
 
-    def _assign(self) -> None:
+    def _assign_worlds(self) -> None:
         # Leaders are two deep at most: a repeat follows its counterfactual, which follows the observational rollout.
-        nearest = np.where(self._following, self.leader, self.rows)
-        self.owner = nearest[nearest]
-        self._running = np.flatnonzero(~self._following & (self.failure == 0))
+        nearest = np.where(self._sharing, self._leader, self._rows)
+        self.world_of = nearest[nearest]
+        self._running = np.flatnonzero(~self._sharing & self.valid)
+
+
+def _select(parameters: Parameters, rows: Indices) -> Parameters:
+    return {name: array[rows] for name, array in parameters.items()}
 
 
 def _bits(array: Floats) -> Indices:
+    """View each row as integers, so that a comparison tells -0.0 from 0.0 and finds a NaN equal to itself."""
     return array.reshape(len(array), -1).view(np.int64)
 
 
 @kernel
-def _differs(first: Indices, second: Indices, partner: Indices, asked: Flags) -> Flags:
-    """For each row that is asked about, whether its row of `first` is not its partner's row of `second`."""
-    found = np.zeros(len(partner), np.bool_)
+def _rows_differ(first: Indices, second: Indices, partner: Indices, asked: Flags) -> Flags:
+    """Return, for each row i that is `asked` about, whether `first[i]` differs from `second[partner[i]]`."""
+    differs = np.zeros(len(partner), np.bool_)
     for row in range(len(partner)):
         if asked[row]:
-            bits, other = 0, partner[row]
+            other = partner[row]
+            differing_bits = 0
             for column in range(first.shape[1]):
-                bits |= first[row, column] ^ second[other, column]
-            found[row] = bits != 0
-    return found
+                differing_bits |= first[row, column] ^ second[other, column]
+            differs[row] = differing_bits != 0
+    return differs
 
 
 @kernel
-def _gather(source: Floats, index: Indices, columns: Indices) -> Floats:
-    value = np.empty((len(columns), len(index)))
-    for row in range(len(index)):
-        own = source[index[row]]
+def _gather(source: Floats, rows: Indices, columns: Indices) -> Floats:
+    """Return `source[rows][:, columns].T`, in one pass and laid out contiguously."""
+    gathered = np.empty((len(columns), len(rows)))
+    for row in range(len(rows)):
+        source_row = source[rows[row]]
         for place in range(len(columns)):
-            value[place, row] = own[columns[place]]
-    return value
+            gathered[place, row] = source_row[columns[place]]
+    return gathered

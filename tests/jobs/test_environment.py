@@ -158,7 +158,7 @@ def test_the_work_of_a_step_does_not_grow(monkeypatch):
     for frame in range(40):
         env.intervene(f"effort={frame % 3};crate.velocity*=0.9")
         env.step([0.5])
-        sizes.append(len(env.episode.rollouts.schedule.settings))
+        sizes.append(len(env.episode.rollouts.schedule.interventions))
     assert len(steps) == 40
     assert max(sizes) == max(sizes[:6])
 

@@ -1,4 +1,4 @@
-"""The environment itself."""
+"""The Gymnasium interface to an episode: spaces, resets, rewards and endings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,20 +7,22 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.utils import EzPickle
+from numpy.typing import ArrayLike, NDArray
 
-from butfor.datasets.pixels.renderer_inputs import Arrays
+from butfor.arrays import Floats
 from butfor.errors import InputError, listed, require_whole
-from butfor.jobs.environment.actions import Actions, arm_from, one_arm
+from butfor.jobs.environment.actions import Actions, Bounds, agents_arm, one_arm
 from butfor.jobs.environment.episode import Episode
-from butfor.jobs.environment.observations import Observations, View, default_names
+from butfor.jobs.environment.observations import EpisodeCamera, Observations, default_names
 from butfor.jobs.planning.request import SceneSource, make_request
 from butfor.model.arms.resolving import read_expression
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 from butfor.model.scene import Scene
+from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import Simulator
 
-REWARD = "reward()"
+_REWARD = "reward()"
 """The equation that the reward adds to the scene. No variable can have this name."""
 
 Info = dict[str, Any]
@@ -29,9 +31,22 @@ Info = dict[str, Any]
 class Environment(gymnasium.Env[Arrays, Any], EzPickle):
     """A scene in which an agent observes, intervenes, and rewinds. A step is a frame, and an episode is a group.
 
-    `scene`, `set` and `engine` are as for `generate`. `actions` maps targets to their (low, high), `observe` lists the
-    names to see, and `reward` is an expression in the scene's language. The arm `do` acts in every episode. `hidden`
-    lets the agent see and read hidden variables.
+    Args:
+        scene: A built-in scene's name, `file.py:function`, or a scene itself, as for `generate`.
+        actions: Each target that an action sets, with its lowest and highest value, as in `{"hand.x": (-15, 15)}`.
+        observe: The names in an observation: variables, pieces of state, `time` and `rgb`. By default the time, the
+            state, and the visible variables that are not constant.
+        reward: An expression in the scene's language. An outcome is paid at the last step. By default 0.
+        do: An arm that acts in every episode.
+        hidden: Whether the agent may see and read hidden variables.
+        set: The scene's options, and `duration`, `fps` and `substeps`.
+        engine: The physics engine, as for `generate`.
+        render_mode: "rgb_array", to let `render` draw.
+        resolution: The size of pictures: one side of a square, "WIDTHxHEIGHT", or the two numbers.
+        camera: The camera that takes them. By default the scene's first.
+
+    Raises:
+        InputError: If a setting does not suit the scene or the engine.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
@@ -40,7 +55,7 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
         self,
         scene: SceneSource,
         *,
-        actions: Mapping[str, tuple[Any, Any]] | None = None,
+        actions: Mapping[str, Bounds] | None = None,
         observe: str | Sequence[str] | None = None,
         reward: str | None = None,
         do: str | None = None,
@@ -51,29 +66,38 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
         resolution: int | str | Sequence[int] = DEFAULT_RESOLUTION,
         camera: str | None = None,
     ) -> None:
-        EzPickle.__init__(self, **{name: value for name, value in locals().items() if name != "self"})
+        # A pickled environment is made again from its arguments.
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        EzPickle.__init__(self, **arguments)
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"no render_mode {render_mode!r}; use 'rgb_array', or leave it out")
         experiment = make_request(scene, {"set": set, "engine": engine, "do": (), "contacts": True}).experiment
-        self.scene, self.render_mode, self._hidden = experiment.scene, render_mode, hidden
+        self.scene = experiment.scene
+        self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": self.scene.fps}
-        self._blank = replace(experiment, scene=_with_reward(self.scene, "0" if reward is None else reward))
-        self._always = None if do is None else one_arm(do, self.scene)
+        self._hidden = hidden
+        self._experiment = replace(experiment, scene=_with_reward(self.scene, "0" if reward is None else reward))
+        self._standing_arm = None if do is None else one_arm(do, self.scene)
+
         self._actions = Actions(self.scene, actions or {})
-        self._view = View(camera, read_resolution(resolution))
-        self._view.looks(experiment)
-        if observe is None:
-            whole = [target.name for target in self._actions.targets if target.component is None]
-            observe = default_names(self.scene, hidden, whole)
-        self._observations = Observations(self.scene, listed(observe), hidden, self._view)
         self.action_space = self._actions.space
+
+        self._camera = EpisodeCamera(experiment, camera, read_resolution(resolution))
+        if observe is None:
+            set_whole = [target.name for target in self._actions.targets if target.component is None]
+            observe = default_names(self.scene, set_by_actions=set_whole, hidden=hidden)
+        self._observations = Observations(self.scene, listed(observe), self._camera, hidden=hidden)
         self.observation_space = self._observations.space
-        self._simulator = Simulator(self._blank)
+
+        # With the arms, so that a target which the engine cannot honour is refused now.
+        arms = tuple(arm for arm in (self._actions.arm, self._standing_arm) if arm)
+        self._simulator = Simulator(replace(self._experiment, arms=arms))
         self._episode: Episode | None = None
-        self._truncated = False
+        self._reported_failure = False
 
     @property
     def episode(self) -> Episode:
+        """The running episode, with its `seed`, `group` and `frame`."""
         if self._episode is None:
             raise InputError("no episode is running; call reset() first")
         return self._episode
@@ -81,60 +105,90 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
     @property
     def arms(self) -> list[str]:
         """The arms that stand in this episode, with their times written out."""
-        return [each.arm.text for each in self.episode.given]
+        return [given.arm.text for given in self.episode.given]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, Info]:
-        """Begin group 0 of a seed, or without a seed the next group. `options={"group": i}` picks the group."""
-        super().reset(seed=seed)
-        if seed is not None:
-            group = 0
-        elif self._episode:
-            seed, group = self._episode.seed, self._episode.group + 1
-        else:
-            seed, group = int(self.np_random.integers(2**63)), 0
-        if unknown := [key for key in options or () if key != "group"]:
-            raise InputError(f"reset has no option {unknown[0]!r}; its one option is 'group'")
-        group = (options or {}).get("group", group)
-        require_whole(0, group=group)
-        require_within(group, LIMITS.groups, "groups before this one")
-        blank = replace(self._blank, seed=seed)
-        self._episode = Episode(self._simulator, blank, int(group), self._actions.arm, self._always)
-        self._truncated = False
-        return self._see()
+        """Begin an episode.
 
-    def step(self, action: Any = None) -> tuple[Arrays, float, bool, bool, Info]:
-        """Set the actions' targets for one frame, or with None leave them alone. An invalid rollout is truncated."""
-        episode, values = self.episode, self._actions.values(action)
+        Args:
+            seed: Begin group 0 of this seed. Without one, begin the next group, of a random seed if none was given yet.
+            options: `{"group": i}` begins group i instead.
+
+        Returns:
+            The observation of frame 0, and its info.
+        """
+        super().reset(seed=seed)
+        group = 0
+        if seed is None and self._episode:
+            seed = self._episode.seed
+            group = self._episode.group + 1
+        elif seed is None:
+            seed = int(self.np_random.integers(2**63))
+        group = _chosen_group(options or {}, default=group)
+        experiment = replace(self._experiment, seed=seed)
+        self._episode = Episode(self._simulator, experiment, group, self._actions.arm, self._standing_arm)
+        self._reported_failure = False
+        return self._observe()
+
+    def step(self, action: ArrayLike | None = None) -> tuple[Arrays, float, bool, bool, Info]:
+        """Go to the next frame.
+
+        Args:
+            action: The values of the actions' targets for this one frame. None leaves them alone.
+
+        Returns:
+            The observation, the reward, whether the last frame is reached (terminated), whether the rollout has become
+            invalid (truncated), and the info.
+        """
+        episode = self.episode
+        values = self._actions.values(action)
         # A training loop learns only from a step that its episode was invalid from the start.
-        if self._truncated or not episode.failure:
+        has_failure_to_report = episode.failure and not self._reported_failure
+        if not has_failure_to_report:
             self._require_running()
             episode.advance(values)
-        failed = self._truncated = bool(episode.failure)
-        finished = episode.over and not failed
-        reward = float(episode.read(REWARD)[0]) if finished or REWARD not in episode.scene.outcomes else 0.0
-        observation, info = self._see()
-        return observation, 0.0 if np.isnan(reward) else reward, finished, failed, info
+        truncated = bool(episode.failure)
+        terminated = episode.over and not truncated
+        self._reported_failure = truncated
+        observation, info = self._observe()
+        return observation, self._reward(terminated=terminated), terminated, truncated, info
 
     def intervene(self, arm: str) -> tuple[Arrays, Info]:
-        """Apply an arm, written as for `--do`. What has no time starts now. Returns this frame as it then stands."""
+        """Apply an arm, and stay at the present frame.
+
+        Args:
+            arm: Written as for `--do`. What has no time starts now.
+
+        Returns:
+            The observation of this frame as it then stands, and its info.
+        """
         self._require_running()
-        self.episode.intervene(arm_from(self.episode.frame, str(arm), self.scene, self._hidden))
-        return self._see()
+        episode = self.episode
+        episode.intervene(agents_arm(str(arm), self.scene, frame=episode.frame, may_read_hidden=self._hidden))
+        return self._observe()
 
     def rewind(self, frame: int = 0) -> tuple[Arrays, Info]:
-        """Go back to a frame under the same noise. The actions and arms given there and later are dropped."""
+        """Go back to a frame under the same noise.
+
+        Args:
+            frame: The present frame or an earlier one. The actions and arms given there and later are dropped.
+
+        Returns:
+            The observation of that frame, and its info.
+        """
         require_whole(0, frame=frame)
         if frame > self.episode.frame:
             raise InputError(f"frame {frame} lies ahead, since the episode is at frame {self.episode.frame}")
         self.episode.rewind(int(frame))
-        self._truncated = False
-        return self._see()
+        self._reported_failure = False
+        return self._observe()
 
-    def render(self) -> Any:
-        """The present frame, as [height, width, 3] uint8."""
-        return self._view.draw(self.episode) if self.render_mode else None
+    def render(self) -> NDArray[np.uint8] | None:
+        """Return the present frame as [height, width, 3], or None without a `render_mode`."""
+        return self._camera.draw(self.episode) if self.render_mode else None
 
     def close(self) -> None:
+        """End the episode, and free the engine."""
         self._simulator.close()
         self._episode = None
 
@@ -143,24 +197,49 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
             why = f"invalid ({self.episode.failure.name.lower()})" if self.episode.failure else "over"
             raise InputError(f"the episode is {why}; call reset() or rewind()")
 
-    def _see(self) -> tuple[Arrays, Info]:
+    def _reward(self, *, terminated: bool) -> float:
+        if _REWARD in self.episode.scene.outcomes and not terminated:
+            return 0.0
+        reward = self.episode.read(_REWARD).item()
+        return 0.0 if np.isnan(reward) else reward
+
+    def _observe(self) -> tuple[Arrays, Info]:
         episode = self.episode
         info: Info = {"group": episode.group, "frame": episode.frame}
         if episode.failure:
             info["failure"] = episode.failure.name.lower()
         elif episode.over:
-            shown = [self.scene.variables[name] for name in self.scene.outcomes]
-            values = {each: episode.read(each.name) for each in shown if self._hidden or not each.hidden}
-            info["outcomes"] = {each.name: value if each.width else float(value[0]) for each, value in values.items()}
+            info["outcomes"] = self._outcomes()
         return self._observations.read(episode), info
+
+    def _outcomes(self) -> dict[str, Floats | float]:
+        outcomes: dict[str, Floats | float] = {}
+        for name in self.scene.outcomes:
+            variable = self.scene.variables[name]
+            if self._hidden or not variable.hidden:
+                value = self.episode.read(name)
+                outcomes[name] = value if variable.width else value.item()
+        return outcomes
+
+
+def _chosen_group(options: Mapping[str, Any], *, default: int) -> int:
+    for key in options:
+        if key != "group":
+            raise InputError(f"reset has no option {key!r}; its one option is 'group'")
+    group = options.get("group", default)
+    require_whole(0, group=group)
+    require_within(group, LIMITS.groups, "groups before this one")
+    return int(group)
 
 
 def _with_reward(scene: Scene, text: str) -> Scene:
+    """Return a scene with the reward as its last equation."""
     try:
-        reward = replace(read_expression(str(text), scene), name=REWARD)
+        reward = replace(read_expression(str(text), scene), name=_REWARD)
         if reward.width:
             raise InputError("it is a vector; take a component, or np.linalg.norm")
         scene = replace(scene, equations=(*scene.equations, reward))
+        # Working out the rates refuses a reward that mixes an outcome with what moves.
         _ = scene.rates
     except InputError as error:
         raise InputError(f"reward {text!r}: {error}") from None

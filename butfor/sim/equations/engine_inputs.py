@@ -1,60 +1,123 @@
-"""Lays the values of properties out as the parameters and the initial state that an engine takes."""
+"""Lays the values of properties out as the parameters and the initial state that an engine takes.
+
+The parameters are derived from the table of properties, so a new row there reaches the engines with no edit here.
+"""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from butfor.arrays import Flags, Floats
 from butfor.model.expressions.operators import norm
-from butfor.model.properties import PROPERTIES, Role
+from butfor.model.properties import DIRECTION, Property, Role, properties_of
 from butfor.model.scene import Scene
-from butfor.model.world import JOINT_STATE, STATE_WIDTH
+from butfor.model.world import JOINT_STATE, SIZE_WIDTHS, STATE_WIDTH
+from butfor.sim.engines.protocol import Parameters
+from butfor.sim.worlds import StateArrays
 
-_UNUSED = {"mass": 1.0, "axis": (0.0, 0.0, 1.0), "lower": -np.inf, "upper": np.inf}
-"""What an engine gets for a property that a fixed body or a fixed joint lacks, where zero would not do."""
+
+class InputChange(NamedTuple):
+    """The `parameters` that have changed anywhere, the `rollouts` [N] in which one has, and the `bad` rollouts [N]."""
+
+    parameters: Parameters
+    rollouts: Flags
+    bad: Flags
 
 
-class Inputs:
-    """`parameters`, `state` and `joint_state` for N rollouts, as the engine protocol describes them."""
+class _Destination(NamedTuple):
+    """Where a variable's value goes: a `view` [components, N] of a `parameter`, or for None of the initial state."""
 
-    def __init__(self, scene: Scene, rows: int) -> None:
-        self.scene, self.rows = scene, rows
-        self.state = np.zeros((rows, len(scene.bodies), STATE_WIDTH))
-        self.joint_state = np.zeros((rows, len(scene.joints), len(JOINT_STATE)))
+    parameter: str | None
+    view: Floats
+
+
+class EngineInputs:
+    """The `parameters` and the `initial_state` of `rows` rollouts, as the engine protocol describes them.
+
+    `complaints` receives a sentence for each variable that leaves its range.
+    """
+
+    def __init__(self, scene: Scene, rows: int, complaints: set[str]) -> None:
+        self.complaints = complaints
         self.parameters: dict[str, Floats] = {}
-        self.complaints: set[str] = set()
-        """A sentence for each variable that has been out of its range."""
-        self._places: dict[str, tuple[str, Floats]] = {}
-        owners = {"world": [""], "body": [b.name for b in scene.bodies], "joint": [j.name for j in scene.joints]}
-        for kind, spec in PROPERTIES.items():
-            owner, _, key = kind.partition(".")
-            if spec.role in (Role.PARAMETER, Role.INITIAL) and not key.startswith("initial_"):
-                array = np.full((rows, len(owners[owner]), *([] if spec.width == 0 else [3])), _UNUSED.get(key, 0.0))
-                self.parameters[key] = array[:, 0] if owner == "world" else array
-                for index, name in enumerate(owners[owner]):
-                    self._places[f"{name}.{key}".lstrip(".")] = (key, np.atleast_2d(array[:, index].T))
-        for field in scene.state.values():
-            flat = (self.joint_state if field.of_joint else self.state).reshape(rows, -1)
-            columns = flat[:, field.column : field.column + (field.width or 1)]
-            self._places[f"{field.owner}.initial_{field.field}"] = ("", columns.T)
+        self.initial_state = StateArrays(
+            bodies=np.zeros((rows, len(scene.bodies), STATE_WIDTH)),
+            joints=np.zeros((rows, len(scene.joints), len(JOINT_STATE))),
+        )
+        self._scene = scene
+        self._rows = rows
+        self._destinations: dict[str, _Destination] = {}
 
-    def update(self, values: Mapping[str, Floats], names: Iterable[str]) -> tuple[dict[str, Floats], Flags, Flags]:
-        """Take these variables in. Returns the changed parameters, where they changed, and where one is bad."""
-        keys, changed, bad = set(), np.zeros(self.rows, bool), np.zeros(self.rows, bool)
+        for name, spec in _parameters_of("world").items():
+            self.parameters[name] = _unset(spec, rows)
+            self._add_destination(name, name, self.parameters[name])
+        self._add_parameters("body", [body.name for body in scene.bodies])
+        self._add_parameters("joint", [joint.name for joint in scene.joints])
+        for field in scene.state.values():
+            destination = _Destination(parameter=None, view=self.initial_state.view(field))
+            self._destinations[f"{field.owner}.initial_{field.field}"] = destination
+
+    def update(self, values: Mapping[str, Floats], names: Iterable[str]) -> InputChange:
+        """Take in the `values` of the variables with these `names`, and check that each is in its range."""
+        changed_parameters = set()
+        changed = np.zeros(self._rows, bool)
+        bad = np.zeros(self._rows, bool)
         for name in names:
-            variable = self.scene.variables.get(name)
-            if not variable or not variable.spec or variable.role in (Role.LOAD, Role.LOOK):
+            variable = self._scene.variables.get(name)
+            spec = variable.spec if variable else None
+            # Loads are checked as they are summed, and a look never makes a rollout invalid.
+            if spec is None or spec.role in (Role.LOAD, Role.LOOK):
                 continue
             value = np.atleast_2d(values[name])
-            if not (allowed := variable.spec.allows(value)).all():
+            allowed = spec.allows(value)
+            if not allowed.all():
                 bad |= ~allowed
-                self.complaints.add(f"{name} must be {variable.spec.range.words}")
-            if name in self._places:
-                key, place = self._places[name]
-                if variable.kind in ("body.initial_orientation", "joint.axis"):
-                    value = value / norm(value)
-                if (new := (place[: len(value)] != value).any(axis=0)).any():
-                    np.copyto(place[: len(value)], value, where=new)
-                    changed |= new
-                    keys.add(key)
-        return {key: array for key, array in self.parameters.items() if key in keys}, changed, bad
+                self.complaints.add(f"{name} must be {spec.range.words}")
+
+            destination = self._destinations.get(name)
+            if destination is None:
+                continue
+            if spec.range is DIRECTION:
+                value = value / norm(value)
+            # A size may have fewer components than there is room for.
+            view = destination.view[: len(value)]
+            differs = (view != value).any(axis=0)
+            if differs.any():
+                np.copyto(view, value, where=differs)
+                changed |= differs
+                changed_parameters.add(destination.parameter)
+        parameters = {name: array for name, array in self.parameters.items() if name in changed_parameters}
+        return InputChange(parameters, changed, bad)
+
+    def _add_parameters(self, owner_kind: str, owners: list[str]) -> None:
+        for name, spec in _parameters_of(owner_kind).items():
+            self.parameters[name] = _unset(spec, self._rows, len(owners))
+            for index, owner in enumerate(owners):
+                self._add_destination(f"{owner}.{name}", name, self.parameters[name][:, index])
+
+    def _add_destination(self, variable: str, parameter: str, by_rollout: Floats) -> None:
+        self._destinations[variable] = _Destination(parameter, np.atleast_2d(by_rollout.T))
+
+
+def _parameters_of(owner_kind: str) -> dict[str, Property]:
+    """Return the properties that an engine takes by name: all that it reads but loads and the initial state."""
+    return {
+        name: spec
+        for name, spec in properties_of(owner_kind).items()
+        if spec.role in (Role.PARAMETER, Role.INITIAL) and not name.startswith("initial_")
+    }
+
+
+def _unset(spec: Property, *shape: int) -> Floats:
+    """Return an array [*shape] or [*shape, width] of what an engine gets where no variable gives a property.
+
+    That is the case for a fixed body's mass, for instance, and for a weld's axis.
+    """
+    width = max(SIZE_WIDTHS.values()) if spec.width is None else spec.width
+    array = np.zeros((*shape, width) if width else shape)
+    if spec.default is not None:
+        array[...] = spec.default
+    elif spec.range is DIRECTION:
+        array[..., -1] = 1.0  # Any unit vector will do.
+    return array

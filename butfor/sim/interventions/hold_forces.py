@@ -1,79 +1,122 @@
 """The force and torque that it takes to hold a body, so that what rests on it or hangs from it is held up too.
 
 Putting a body back after each step would not do that: the body and its burden would fall together within each step.
+So the velocity that a hold has had to take away is turned into a wrench, which acts in the steps that follow.
 """
 
 import numpy as np
 
 from butfor.arrays import Flags, Floats
-from butfor.model.expressions.operators import cross
 from butfor.model.scene import Scene
 from butfor.model.world import STATE, Solid, pair_index
-from butfor.sim.engines.protocol import Parameters
-from butfor.sim.interventions.schedule import Order
+from butfor.sim.engines.protocol import LOAD_WIDTH, Parameters
+from butfor.sim.equations.loads import FORCE, TORQUE
+from butfor.sim.interventions.schedule import Assignment
 from butfor.sim.worlds import Worlds
 
-SPEEDS = slice(STATE["velocity"].start, STATE["angular_velocity"].stop)
-BORNE = slice(2, 5)
-"""What the ground bears in a grip's place: upward force and tilting torques. A split would be arbitrary."""
+_VELOCITIES = slice(STATE["velocity"].start, STATE["angular_velocity"].stop)
+"""The columns of a body's state that match those of a wrench: linear velocity, and then angular."""
+
+_BORNE_BY_GROUND = slice(2, 5)
+"""The upward force and the two tilting torques. The ground bears all of them, since any split would be arbitrary."""
 
 
-class Grips:
-    """For each held body, [N, 6] loads. They are exactly zero for a body alone, and where a hold changes nothing."""
+class HoldForces:
+    """A wrench [N, 6] for each held body. It is exactly zero for a body alone, and where a hold changes nothing."""
 
-    def __init__(self, scene: Scene, rows: int) -> None:
-        self.scene, self.rows = scene, rows
+    def __init__(self, scene: Scene, worlds: Worlds) -> None:
+        self._scene = scene
+        self._worlds = worlds
         self._applied: dict[int, Floats] = {}
+        """By body, the wrench that acts in the next step."""
         self._needed: dict[int, Floats] = {}
+        """By body, the wrench that would have held it through the latest step."""
 
-    def begin_frame(self, held: list[Order]) -> None:
-        """Let go of what is held no longer."""
-        masks: dict[int, Flags] = {}
-        for setting, local in held:
-            field, component = self.scene.state[setting.target.name], setting.target.component
-            if not field.of_joint and not self.scene.bodies[field.index].fixed:
-                mask = masks.setdefault(field.index, np.zeros((self.rows, 6), bool))
-                part = mask[:, :3] if field.field in ("position", "velocity") else mask[:, 3:]
-                whole = component is None or field.field == "orientation"
-                part[setting.rows[local], slice(None) if whole else component] = True
-        self._applied, self._needed = (
-            {body: np.where(mask, old.get(body, 0.0), 0.0) for body, mask in masks.items()}
-            for old in (self._applied, self._needed)
-        )
+    def begin_frame(self, holds: list[Assignment]) -> None:
+        """Start a wrench of zero for each body that is newly held, and drop the components that are held no longer."""
+        held = self._held_components(holds)
+        self._applied = _masked(self._applied, held)
+        self._needed = _masked(self._needed, held)
 
     def added_to(self, loads: Floats) -> Floats:
-        total = loads.copy() if self._applied else loads
+        """Return the bodies' `loads` [worlds, B, 6] plus the hold forces, and leave `loads` as they are."""
+        if not self._applied:
+            return loads
+        total = loads.copy()
         for body, applied in self._applied.items():
-            total[: self.rows, body] += applied
+            total[: self._worlds.count, body] += applied
         return total
 
-    def tighten(self, worlds: Worlds, parameters: Parameters) -> None:
-        """Learn from the velocities that the holds have just had to change."""
-        assert worlds.edited
+    def update(self, parameters: Parameters) -> None:
+        """Adjust the wrenches by the velocities that the holds have just had to change."""
         for body, applied in self._applied.items():
-            lacking = worlds.edited[0][:, body, SPEEDS] - worlds.engine.state[worlds.owner, body, SPEEDS]
-            lacking *= parameters["mass"][:, body, None] / self.scene.world.step
-            lacking[:, 3:] *= _least_moment(self.scene.bodies[body], parameters["size"][:, body])[:, None]
-            before, now = self._needed[body], applied + lacking
-            now[self._touches(worlds, body, fixed=True), BORNE] = 0.0
-            if all(joint.parent != body for joint in self.scene.joints):
-                now[~self._touches(worlds, body, fixed=False)] = 0.0
+            needed = applied + self._shortfall(body, parameters)
+            needed[self._touches(body, fixed=True), _BORNE_BY_GROUND] = 0.0
+            if all(joint.parent != body for joint in self._scene.joints):
+                unburdened = ~self._touches(body, fixed=False)
+                needed[unburdened] = 0.0
             # Only what two steps in a row needed is kept, or a blow would be paid back as a bounce.
-            self._applied[body] = np.clip(now, np.minimum(before, 0), np.maximum(before, 0))
-            self._needed[body] = now
+            needed_before = self._needed[body]
+            self._applied[body] = np.clip(needed, np.minimum(needed_before, 0), np.maximum(needed_before, 0))
+            self._needed[body] = needed
 
-    def _touches(self, worlds: Worlds, body: int, fixed: bool) -> Flags:
-        others = [other for other, each in enumerate(self.scene.bodies) if each.fixed == fixed and other != body]
+    def _held_components(self, holds: list[Assignment]) -> dict[int, Flags]:
+        """Return, for each movable body that is held, which components [N, 6] of its motion are."""
+        held: dict[int, Flags] = {}
+        for hold in holds:
+            target = hold.scheduled.target
+            field = self._scene.state[target.name]
+            if field.of_joint or self._scene.bodies[field.index].fixed:
+                continue
+            wrench = held.setdefault(field.index, np.zeros((self._worlds.count, LOAD_WIDTH), bool))
+            axes = wrench[:, FORCE if field.field in ("position", "velocity") else TORQUE]
+            # A quaternion's component belongs to no one axis.
+            if target.component is None or field.field == "orientation":
+                axes[hold.rows] = True
+            else:
+                axes[hold.rows, target.component] = True
+        return held
+
+    def _shortfall(self, body: int, parameters: Parameters) -> Floats:
+        """Return the further wrench [N, 6] that would have given a body its held velocities within one step."""
+        worlds = self._worlds
+        assert worlds.edited
+        held_velocities = worlds.edited.bodies[:, body, _VELOCITIES]
+        stepped_velocities = worlds.engine.state[worlds.world_of, body, _VELOCITIES]
+        mass_per_step = parameters["mass"][:, body, None] / self._scene.world.step
+        wrench: Floats = (held_velocities - stepped_velocities) * mass_per_step
+        wrench[:, TORQUE] *= _least_moment(self._scene.bodies[body], parameters["size"][:, body])[:, None]
+        return wrench
+
+    def _touches(self, body: int, *, fixed: bool) -> Flags:
+        """Return the rollouts [N] in which a body has touched a fixed body, or a movable one, during this frame."""
+        others = [other for other, solid in enumerate(self._scene.bodies) if solid.fixed == fixed and other != body]
         pairs = [pair_index(body, other) for other in others]
-        return np.asarray(worlds.engine.touched[:, pairs].any(axis=1))[worlds.owner]
+        by_world = np.asarray(self._worlds.engine.touched[:, pairs].any(axis=1))
+        return by_world[self._worlds.world_of]
+
+
+def _masked(wrenches: dict[int, Floats], held: dict[int, Flags]) -> dict[int, Floats]:
+    return {body: np.where(components, wrenches.get(body, 0.0), 0.0) for body, components in held.items()}
 
 
 def _least_moment(body: Solid, size: Floats) -> Floats:
-    """Per kilogram, at most the moment of inertia about any axis, so that a grip never overshoots."""
+    """Return a lower bound on a body's moment of inertia about any axis, per kilogram, for each `size` [N, 3].
+
+    A torque that is worked out from a lower bound never overshoots.
+    """
     if body.kind == "compound":
+        # The principal moments multiply to the determinant, and none is above half of the trace. LAPACK's determinant
+        # would depend on the CPU.
         x, y, z = np.array(body.inertia)
-        return np.full(1, sum(x * cross(y, z)) / ((x[0] + y[1] + z[2]) / 2) ** 2)
+        determinant = sum(x * np.cross(y, z))
+        half_trace = (x[0] + y[1] + z[2]) / 2
+        return np.full(1, determinant / (half_trace * half_trace))
     squares = size * size
     if body.kind == "box":
-        return np.minimum.reduce(squares + np.roll(squares, 1, axis=1), axis=1) / 12  # type: ignore[no-any-return]
-    return squares[:, 0] * (0.25 if body.kind == "cylinder" else 0.4)
+        least: Floats = (squares + np.roll(squares, 1, axis=1)).min(axis=1) / 12
+        return least
+    radius_squared = squares[:, 0]
+    if body.kind == "cylinder":
+        return radius_squared * 0.25  # A thin disc, about a diameter.
+    return radius_squared * 0.4  # A sphere. A capsule's is larger about every axis.

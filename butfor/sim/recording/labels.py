@@ -1,68 +1,104 @@
 """What a group stores about its arms, and about how its twins differ."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Floats
+from butfor.arrays import Flags, Floats, Indices
 from butfor.compiled.kernels import kernel
 from butfor.model.experiment import Experiment
 from butfor.model.world import STATE
-from butfor.sim.interventions.timing import Timing, window_of
-from butfor.sim.recording.recorder import Arrays, Singles
+from butfor.sim.interventions.timing import Timing, any_active
+from butfor.sim.recording.recorder import NEVER, Arrays, Singles
 
 
-def arm_labels(experiment: Experiment, groups: int, arms: list[list[tuple[Timing, Floats | None]]]) -> Arrays:
-    """`arms` has each intervention's timing, and the value that it first took in each counterfactual."""
-    targets = {target: place for place, target in enumerate(experiment.targets)}
-    most = max(map(len, arms), default=0)
-    widest = max((each.value[-1].width or 1 for each in experiment.interventions if each.value), default=1)
-    window = np.full((2, groups, len(arms)), -1, np.int32)
-    each_window = np.full((2, groups, len(arms), most), -1, np.int32)
-    target = np.full((groups, len(arms), most), -1, np.int32)
-    value = np.full((groups, len(arms), most, widest), np.nan)
-    active = np.zeros((groups, len(arms), experiment.scene.frames, len(targets)), bool)
-    for k, arm in enumerate(arms):
-        window[:, :, k] = window_of(np.any([timing.active for timing, _ in arm], axis=0))
-        for place, (timing, first) in enumerate(arm):
-            each_window[:, :, k, place] = window_of(timing.active)
-            if timing.intervention.target and first is not None:
-                column = targets[timing.intervention.target]
-                target[timing.active.any(axis=0), k, place] = column
-                active[:, k, :, column] |= timing.active.T
-                value[:, k, place, : len(np.atleast_2d(first))] = np.atleast_2d(first).T
+def arm_labels(
+    experiment: Experiment, groups: int, arms: Sequence[list[Timing]], first_values: Mapping[Timing, Floats]
+) -> Arrays:
+    """Return the arrays under `arms/`: when each arm and each of its interventions acts, on what, and with what value.
+
+    Args:
+        experiment: The scene and its K arms.
+        groups: G, the number of groups.
+        arms: For each arm, the timing of each of its interventions.
+        first_values: For each intervention with a target, the value that it first took in each counterfactual, with
+            G last.
+    """
+    target_numbers = {target: number for number, target in enumerate(experiment.targets)}
+    most_interventions = max(map(len, arms), default=0)
+    widest_value = max((each.value[-1].width or 1 for each in experiment.interventions if each.value), default=1)
+    by_arm = (groups, len(arms))
+    by_intervention = (*by_arm, most_interventions)
+
+    arm_start = np.empty(by_arm, np.int32)
+    arm_stop = np.empty(by_arm, np.int32)
+    active = np.zeros((*by_arm, experiment.scene.frames, len(target_numbers)), bool)
+    target = np.full(by_intervention, NEVER, np.int32)
+    start = np.full(by_intervention, NEVER, np.int32)
+    stop = np.full(by_intervention, NEVER, np.int32)
+    value = np.full((*by_intervention, widest_value), np.nan)
+    for arm, timings in enumerate(arms):
+        arm_start[:, arm], arm_stop[:, arm] = _window_of(any_active(timings))
+        for place, timing in enumerate(timings):
+            start[:, arm, place], stop[:, arm, place] = _window_of(timing.active)
+            if timing.intervention.target:
+                number = target_numbers[timing.intervention.target]
+                fired = timing.active.any(axis=0)
+                target[fired, arm, place] = number
+                active[:, arm, :, number] |= timing.active.T
+                components = np.atleast_2d(first_values[timing])
+                value[:, arm, place, : len(components)] = components.T
     return {
-        "arms/start": window[0],
-        "arms/stop": window[1],
+        "arms/start": arm_start,
+        "arms/stop": arm_stop,
         "arms/active": active,
         "arms/interventions/target": target,
-        "arms/interventions/start": each_window[0],
-        "arms/interventions/stop": each_window[1],
+        "arms/interventions/start": start,
+        "arms/interventions/stop": stop,
         "arms/interventions/value": value,
     }
 
 
+def _window_of(active: Flags) -> tuple[Indices, Indices]:
+    """Return the first frame [G] that is `active` [T, G], and the one after the last. Both may be `NEVER`."""
+    ever = active.any(axis=0)
+    start = active.argmax(axis=0)
+    stop = len(active) - active[::-1].argmax(axis=0)
+    return np.where(ever, start, NEVER), np.where(ever, stop, NEVER)
+
+
 def twin_labels(rollouts: Arrays, arms: int) -> Arrays:
-    """Compare each counterfactual with its observational rollout, as stored, while both are valid."""
-    frames, bodies = rollouts["position"].shape[2:4]
-    ends = np.where(rollouts["valid"], frames, rollouts["failed_from"])
-    ends = np.minimum(ends[:, :1], ends[:, 1 : 1 + arms])
-    first = np.repeat(ends[..., None], bodies, axis=2).astype(np.int32)
+    """Return from when, and how far, each body of each counterfactual differs from its observational twin: [G, K, B].
+
+    `rollouts` are [G, rollouts, ...], with the observational one first and then the K counterfactuals. Twins are
+    compared as they are stored, and only while both are valid.
+    """
+    _, _, frames, bodies, _ = rollouts["position"].shape
+    valid_frames = np.where(rollouts["valid"], frames, rollouts["failed_from"])
+    compared_frames = np.minimum(valid_frames[:, :1], valid_frames[:, 1 : 1 + arms])
+
+    affected_from = np.repeat(compared_frames[..., None], bodies, axis=2).astype(np.int32)
     for name in STATE:
-        _lower_to_first_difference(np.ascontiguousarray(rollouts[name]).view(np.int32), first)
+        bits = np.ascontiguousarray(rollouts[name]).view(np.int32)
+        _lower_to_first_difference(bits, affected_from)
+    affected_from[affected_from == compared_frames[..., None]] = NEVER
+
     displacement = _largest_distance(np.ascontiguousarray(rollouts["position"]), arms)
-    displacement[ends < frames] = np.nan
-    first[first == ends[..., None]] = -1
-    return {"counterfactual/affected_from": first, "counterfactual/displacement": displacement}
+    displacement[compared_frames < frames] = np.nan
+    return {"counterfactual/affected_from": affected_from, "counterfactual/displacement": displacement}
 
 
 @kernel
 def _lower_to_first_difference(bits: NDArray[np.int32], first: NDArray[np.int32]) -> None:
-    for group in range(len(first)):
-        for arm in range(first.shape[1]):
-            for body in range(first.shape[2]):
+    """Lower `first` [G, K, B] to the first frame at which twins differ in `bits` [G, rollouts, T, B, width]."""
+    groups, arms, bodies = first.shape
+    for group in range(groups):
+        for arm in range(arms):
+            for body in range(bodies):
                 for frame in range(first[group, arm, body]):
                     differing = 0
-                    for axis in range(bits.shape[4]):
+                    for axis in range(bits.shape[-1]):
                         differing |= bits[group, 0, frame, body, axis] ^ bits[group, 1 + arm, frame, body, axis]
                     if differing:
                         first[group, arm, body] = frame
@@ -71,23 +107,22 @@ def _lower_to_first_difference(bits: NDArray[np.int32], first: NDArray[np.int32]
 
 @kernel
 def _largest_distance(position: Singles, arms: int) -> Singles:
-    """NaN for a body that is present in one twin while it is absent from the other."""
-    largest = np.zeros((len(position), arms, position.shape[3]))
-    for group in range(len(position)):
+    """Return how far apart twins' bodies ever are, [G, K, B]. It is NaN if a body is ever present in only one twin."""
+    groups, _, frames, bodies, _ = position.shape
+    largest_square = np.zeros((groups, arms, bodies))
+    for group in range(groups):
+        factual = position[group, 0]
         for arm in range(arms):
-            for frame in range(position.shape[2]):
-                for body in range(position.shape[3]):
-                    if np.isnan(position[group, 0, frame, body, 0]) and np.isnan(
-                        position[group, 1 + arm, frame, body, 0]
-                    ):
+            twin = position[group, 1 + arm]
+            for frame in range(frames):
+                for body in range(bodies):
+                    absent_from_both = np.isnan(factual[frame, body, 0]) and np.isnan(twin[frame, body, 0])
+                    if absent_from_both:
                         continue
                     square = 0.0
                     for axis in range(3):
-                        gap = (
-                            np.float64(position[group, 0, frame, body, axis])
-                            - position[group, 1 + arm, frame, body, axis]
-                        )
+                        gap = np.float64(factual[frame, body, axis]) - twin[frame, body, axis]
                         square += gap * gap
-                    if square > largest[group, arm, body] or np.isnan(square):
-                        largest[group, arm, body] = square
-    return np.sqrt(largest).astype(np.float32)
+                    if square > largest_square[group, arm, body] or np.isnan(square):
+                        largest_square[group, arm, body] = square
+    return np.sqrt(largest_square).astype(np.float32)
