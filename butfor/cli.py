@@ -1,42 +1,66 @@
-"""The `butfor` command. Each module of `butfor.commands` but `options` is one subcommand, a function of its name."""
+"""The `butfor` command. Each subcommand is the function of its name in the module of its name in `butfor.commands`."""
 
 import os
 import pkgutil
+import signal
 import threading
 from importlib import import_module
-from typing import Any
+from typing import NoReturn
 
 import click
 
 from butfor import commands
 from butfor.errors import InputError, RunError
 
+FAILED_RUN = 1
+BAD_INPUT = 2
+INTERRUPTED = 128 + signal.SIGINT
+"""What a shell reports for a program that Ctrl-C has killed."""
+
 RESUMABLE = ("generate", "render", "trust", "whatif")
+SHARED_MODULES = ("options", "printing")
+"""The modules of `butfor.commands` that are no commands."""
 
 
 class Commands(click.Group):
-    """Turns butfor's errors into one message and an exit status: 2 for bad input, 1 for a failed run."""
+    """Turns butfor's errors and Ctrl-C into one message and an exit status."""
 
-    def invoke(self, ctx: click.Context) -> Any:
-        again = "again without --overwrite" if "--overwrite" in ctx.args else "again"
-        writes = "--dry-run" not in ctx.args
+    def invoke(self, ctx: click.Context) -> object:
+        # Invoking the subcommand takes these out of the context.
+        arguments = list(ctx.args)
         try:
             return super().invoke(ctx)
-        except (InputError, RunError) as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(2 if isinstance(error, InputError) else 1)
+        except InputError as error:
+            _fail(ctx, str(error), BAD_INPUT)
+        except RunError as error:
+            _fail(ctx, str(error), FAILED_RUN)
         except BrokenPipeError:
+            # Click ends quietly when the reader of a pipe, such as `head`, has gone.
             raise
         except OSError as error:
-            click.echo(f"Error: {error}; when that is put right, run the same command again", err=True)
-            ctx.exit(1)
+            _fail(ctx, f"{error}; when that is put right, run the same command again", FAILED_RUN)
         except KeyboardInterrupt:
-            kept = f" Finished work is kept; run the same command {again} to resume."
-            click.echo(f"\nInterrupted.{kept if writes and ctx.invoked_subcommand in RESUMABLE else ''}", err=True)
-            # Python would wait for a thread that is compiling.
-            if sum(not thread.daemon for thread in threading.enumerate()) > 1:
-                os._exit(130)
-            ctx.exit(130)
+            click.echo(f"\n{_interruption_message(ctx.invoked_subcommand, arguments)}", err=True)
+            if _has_other_threads():
+                # Python would wait for a thread that is compiling.
+                os._exit(INTERRUPTED)
+            ctx.exit(INTERRUPTED)
+
+
+def _fail(context: click.Context, message: str, status: int) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    context.exit(status)
+
+
+def _interruption_message(command: str | None, arguments: list[str]) -> str:
+    if command not in RESUMABLE or "--dry-run" in arguments:
+        return "Interrupted."
+    again = "again without --overwrite" if "--overwrite" in arguments else "again"
+    return f"Interrupted. Finished work is kept; run the same command {again} to resume."
+
+
+def _has_other_threads() -> bool:
+    return any(not thread.daemon and thread is not threading.current_thread() for thread in threading.enumerate())
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -50,6 +74,11 @@ def main() -> None:
     """
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    if _module.name != "options":
-        main.add_command(getattr(import_module(f"{commands.__name__}.{_module.name}"), _module.name))
+def _add_commands() -> None:
+    for found in pkgutil.iter_modules(commands.__path__):
+        if found.name not in SHARED_MODULES:
+            module = import_module(f"{commands.__name__}.{found.name}")
+            main.add_command(getattr(module, found.name))
+
+
+_add_commands()

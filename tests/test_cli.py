@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from butfor import load, scene_names
 from butfor.cli import main
-from butfor.commands.options import show_dataset
+from butfor.commands.printing import show_dataset
 
 SCENE = """
 from butfor import *

@@ -23,14 +23,21 @@ def chains(folder: Path, group: int, arm: str | None, as_json: bool) -> None:
     from butfor.evaluation.chains import chains
 
     dataset = load(folder)
-    texts = dataset.manifest.arms
-    chosen: list[int | str] = [*texts] if arm is None else [int(arm) if arm.isdecimal() else arm]
-    traced = [chains(dataset, group, each) for each in chosen]
-    found = {texts[each] if isinstance(each, int) else each: one for each, one in zip(chosen, traced, strict=True)}
+    if arm is None:
+        by_arm = {text: chains(dataset, group, text) for text in dataset.manifest.arms}
+    elif arm.isdecimal():
+        # This refuses an index that the dataset lacks, so it comes before the text is looked up.
+        by_body = chains(dataset, group, int(arm))
+        by_arm = {dataset.manifest.arms[int(arm)]: by_body}
+    else:
+        by_arm = {arm: chains(dataset, group, arm)}
     if as_json:
-        click.echo(json.dumps(found, indent=1, default=asdict))
+        click.echo(json.dumps(by_arm, indent=1, default=asdict))
         return
-    for text, bodies in found.items():
-        click.echo(f"{text}: {len(bodies) or 'no'} {'body' if len(bodies) == 1 else 'bodies'} affected")
-        for body, chain in bodies.items():
-            click.echo("\n    ".join([f"  {body}", *map(str, chain)]))
+    for text, by_body in by_arm.items():
+        noun = "body" if len(by_body) == 1 else "bodies"
+        click.echo(f"{text}: {len(by_body) or 'no'} {noun} affected")
+        for body, chain in by_body.items():
+            click.echo(f"  {body}")
+            for link in chain:
+                click.echo(f"    {link}")

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show
 
 
 @click.command()
@@ -22,4 +23,4 @@ def effects(folder: Path, outcomes: tuple[str, ...], reveal: tuple[str, ...], as
     from butfor.evaluation.effects import estimation
 
     result = estimation.effects(folder, outcomes=outcomes, reveal=reveal)
-    options.show(result, as_json)
+    show(result, as_json=as_json)

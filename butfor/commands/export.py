@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show
 
 
 @click.command()
@@ -34,4 +35,4 @@ def export(folder: Path, as_json: bool, **settings: Any) -> None:
     """
     from butfor.datasets.exports import exporting
 
-    options.show(exporting.export(folder, **settings), as_json)
+    show(exporting.export(folder, **settings), as_json=as_json)

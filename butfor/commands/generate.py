@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show, show_dataset
 
 
 @click.command()
@@ -28,6 +29,6 @@ def generate(as_json: bool, dry_run: bool, part: str | None, dask: str | None, o
     import butfor
 
     if dry_run:
-        options.show(butfor.estimate(**recipe), as_json)
+        show(butfor.estimate(**recipe), as_json=as_json)
     else:
-        options.show_dataset(partial(butfor.generate, part=part, dask=dask, overwrite=overwrite, **recipe), as_json)
+        show_dataset(partial(butfor.generate, part=part, dask=dask, overwrite=overwrite, **recipe), as_json=as_json)

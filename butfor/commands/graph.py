@@ -24,9 +24,13 @@ def graph(source: str, set: dict[str, str] | None, form: str, everything: bool, 
     from butfor.model.graph.causal_graph import graph_of
     from butfor.model.graph.text import FORMATS
 
-    if (Path(source) / MANIFEST).exists() and not set:
-        scene = read_manifest(Path(source)).read_scene(Path(source))
+    folder = Path(source)
+    if (folder / MANIFEST).exists() and not set:
+        scene = read_manifest(folder).read_scene(folder)
     else:
         scene = make_request(source, {"set": set, "do": ()}).experiment.scene
-    whole = graph_of(scene)
-    click.echo(FORMATS["json" if as_json else form](whole if everything else whole.without_constant_properties()))
+    shown = graph_of(scene)
+    if not everything:
+        shown = shown.without_constant_properties()
+    write = FORMATS["json" if as_json else form]
+    click.echo(write(shown))

@@ -1,10 +1,9 @@
-import itertools
-import json
 from pathlib import Path
 
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show_json
 
 
 @click.command()
@@ -23,15 +22,14 @@ def info(folder: Path, as_json: bool) -> None:
 
     manifest = read_manifest(folder)
     found = survey(folder, manifest, range(manifest.shards))
-    summary, damaged = summarise(folder, manifest, found.finished), sorted(found.damaged | found.foreign)
+    summary = summarise(folder, manifest, found.finished)
+    damaged = sorted(found.damaged | found.foreign)
     if as_json:
-        click.echo(
-            json.dumps({**summary.as_json(), "missing_shards": found.missing, "damaged_shards": damaged}, indent=1)
-        )
+        show_json({**summary.as_json(), "missing_shards": found.missing, "damaged_shards": damaged})
         return
     click.echo(summary)
     rows = {
-        "finished shards": _ranges(found.finished if summary.missing else []),
+        "finished shards": _ranges(found.finished) if summary.missing else [],
         "missing shards": _ranges(found.missing),
         "damaged shards (see butfor verify)": _ranges(damaged),
         "options": [f"{name}={value}" for name, value in manifest.recipe.set.items()],
@@ -48,5 +46,11 @@ def info(folder: Path, as_json: bool) -> None:
 
 
 def _ranges(numbers: list[int]) -> list[str]:
-    runs = [[number for _, number in run] for _, run in itertools.groupby(enumerate(numbers), lambda p: p[1] - p[0])]
+    """Ascending numbers with each run of consecutive ones joined, as in ["0-3", "7"]."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and number == runs[-1][-1] + 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
     return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]

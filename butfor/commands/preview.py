@@ -5,6 +5,8 @@ import click
 
 from butfor.commands import options
 
+LISTED_ARMS = 20
+
 
 @click.command()
 @options.scene("source", metavar="SCENE|DIR")
@@ -15,9 +17,9 @@ from butfor.commands import options
 @click.option("--camera", metavar="NAME", help="[default: the scene's first]")
 @options.arms
 @options.scene_options
-@click.option("--seed", type=int, help="[default: 0]")
-@click.option("--resample", type=click.Choice(["future", "all"]), help="What the repeat redraws.  [default: future]")
-@click.option("--engine", type=click.Choice(["mujoco", "pybullet"]), help="[default: mujoco]")
+@options.seed
+@options.resample(help="What the repeat redraws.  [default: future]")
+@options.engine
 def preview(**settings: Any) -> None:
     """Make a video of one group's observational, counterfactual and interventional rollouts, side by side.
 
@@ -31,5 +33,7 @@ def preview(**settings: Any) -> None:
 
     made = previews.preview(**settings)
     click.echo(made.path)
-    for index, text in enumerate(made.arms[:20] if len(made.arms) > 1 else ()):
-        click.echo(f"{'*' if index == made.arm else ' '} --arm {index}  {text}", err=True)
+    if len(made.arms) > 1:
+        for index, text in enumerate(made.arms[:LISTED_ARMS]):
+            marker = "*" if index == made.arm else " "
+            click.echo(f"{marker} --arm {index}  {text}", err=True)

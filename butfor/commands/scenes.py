@@ -1,9 +1,15 @@
-import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show_json
+
+if TYPE_CHECKING:
+    from butfor.model.scene import Scene
+
+NAME_WIDTH = 14
+LABEL_WIDTH = 10
 
 
 @click.command()
@@ -18,26 +24,38 @@ def scenes(scene: str | None, as_json: bool) -> None:
     """
     from butfor.scenes import find_scene, scene_names
 
-    if not scene and not as_json:
+    if scene and as_json:
+        show_json(_facts(find_scene(scene)()))
+    elif scene:
+        _show_story(find_scene(scene)())
+    elif as_json:
+        show_json([_facts(find_scene(name)()) for name in scene_names()])
+    else:
         for name in scene_names():
-            click.echo(f"{name:14}{find_scene(name).description.splitlines()[0]}")
-        return
-    described: list[dict[str, Any]] = [
-        {
-            "name": each.name,
-            "description": each.description,
-            "options": {**each.options, "duration": each.duration, "fps": each.fps, "substeps": each.substeps},
-            "bodies": list(each.body_index),
-            "outcomes": each.outcomes,
-            "arms": each.default_arms,
-        }
-        for each in (find_scene(name)() for name in ([scene] if scene else scene_names()))
-    ]
-    if as_json:
-        click.echo(json.dumps(described[0] if scene else described, indent=1))
-        return
-    (found,) = described
-    click.echo(f"{found['description']}\n")
-    found["options"] = [f"{name}={value}" for name, value in found["options"].items()]
-    for key in ("options", "bodies", "outcomes", "arms"):
-        click.echo(f"{key:10}" + ("\n" + " " * 10 if key == "arms" else ", ").join(found[key]))
+            headline = find_scene(name).description.splitlines()[0]
+            click.echo(f"{name:{NAME_WIDTH}}{headline}")
+
+
+def _facts(scene: "Scene") -> dict[str, Any]:
+    return {
+        "name": scene.name,
+        "description": scene.description,
+        "options": {**scene.options, "duration": scene.duration, "fps": scene.fps, "substeps": scene.substeps},
+        "bodies": list(scene.body_index),
+        "outcomes": scene.outcomes,
+        "arms": scene.default_arms,
+    }
+
+
+def _show_story(scene: "Scene") -> None:
+    facts = _facts(scene)
+    next_line = "\n" + " " * LABEL_WIDTH
+    rows = {
+        "options": ", ".join(f"{name}={value}" for name, value in facts["options"].items()),
+        "bodies": ", ".join(facts["bodies"]),
+        "outcomes": ", ".join(facts["outcomes"]),
+        "arms": next_line.join(facts["arms"]),
+    }
+    click.echo(f"{scene.description}\n")
+    for label, text in rows.items():
+        click.echo(f"{label:{LABEL_WIDTH}}{text}")

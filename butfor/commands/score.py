@@ -1,19 +1,23 @@
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show
+
+PAST_ANY_ID = 2**63
 
 
 def _id_range(_context: click.Context, _option: click.Parameter, text: str | None) -> range | None:
     if text is None:
         return None
     start, colon, stop = text.partition(":")
-    if not (colon and all(end.isdecimal() for end in (start, stop) if end)):
+    start = start or "0"
+    stop = stop or str(PAST_ANY_ID)
+    if not (colon and start.isdecimal() and stop.isdecimal()):
         raise click.BadParameter(f"write START:STOP, as in 800:1000, not {text!r}")
-    return range(int(start or 0), int(stop or 2**63))
+    return range(int(start), int(stop))
 
 
 def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
@@ -51,7 +55,7 @@ def score(folder: Path, predictions: Path, test: float | None, as_json: bool, **
     if test is not None:
         if settings["groups"] is not None or not 0 < test < 1:
             raise click.UsageError("give either --groups, or --test with a share between 0 and 1")
-        settings["groups"] = split(1 - test, test)[1]
+        _, test_side = split(1 - test, test)
+        settings["groups"] = test_side
     given = {name: value for name, value in settings.items() if value is not None}
-    scores = scoring.score(folder, predictions, **given)
-    click.echo(json.dumps(scores.as_json(), indent=1) if as_json else scores)
+    show(scoring.score(folder, predictions, **given), as_json=as_json)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show, show_dataset
 
 
 @click.command()
@@ -27,10 +28,13 @@ def submit(as_json: bool, wait: bool, slurm: tuple[str, ...], **settings: Any) -
     """
     import butfor
 
-    extra = {name: value if equals else True for name, equals, value in (text.partition("=") for text in slurm)}
-    submission = butfor.submit(slurm=extra, **settings)
+    sbatch_options: dict[str, object] = {}
+    for text in slurm:
+        name, equals, value = text.partition("=")
+        sbatch_options[name] = value if equals else True
+    submission = butfor.submit(slurm=sbatch_options, **settings)
     if wait:
         click.echo(submission, err=True)
-        options.show_dataset(submission.wait, as_json)
+        show_dataset(submission.wait, as_json=as_json)
     else:
-        options.show(submission, as_json)
+        show(submission, as_json=as_json)

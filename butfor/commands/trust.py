@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show
 
 
 @click.command()
@@ -22,4 +23,4 @@ def trust(folder: Path, labels: tuple[str, ...], scene: str | None, workers: int
     from butfor.evaluation.trust.store import VERDICTS
 
     result = label_trust(folder, labels or tuple(VERDICTS), scene=scene, workers=workers)
-    options.show(result, as_json)
+    show(result, as_json=as_json)

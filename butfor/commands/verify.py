@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show
 
 
 @click.command()
@@ -25,7 +26,7 @@ def verify(as_json: bool, **settings: Any) -> None:
     from butfor.jobs.verify import verification
 
     try:
-        options.show(verification.verify(**settings), as_json)
+        show(verification.verify(**settings), as_json=as_json)
     except verification.Unverified as error:
-        options.show(error.verdict, as_json)
+        show(error.verdict, as_json=as_json)
         raise

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from butfor.commands import options
+from butfor.commands.printing import show_dataset
 
 
 @click.command()
@@ -31,4 +32,4 @@ def whatif(as_json: bool, **settings: Any) -> None:
     """
     import butfor
 
-    options.show_dataset(partial(butfor.whatif, **settings), as_json)
+    show_dataset(partial(butfor.whatif, **settings), as_json=as_json)

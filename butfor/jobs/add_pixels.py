@@ -5,26 +5,26 @@ dataset can be read throughout, and ends up as `generate --render` would have wr
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from tqdm import tqdm
 
 from butfor.datasets.pixels.encoder import Film
 from butfor.datasets.pixels.paths import is_pixel_path
 from butfor.datasets.reader import load
-from butfor.datasets.storage.checksums import is_sealed
+from butfor.datasets.storage.checksums import matches_checksum
 from butfor.datasets.storage.deleting import tidy
 from butfor.datasets.storage.manifest import Manifest, read_manifest, write_manifest
-from butfor.datasets.storage.shards import DESCRIPTION, Shard, ShardError
-from butfor.datasets.storage.writer import Batch, pack, write_shard
+from butfor.datasets.storage.shards import Shard, ShardError
+from butfor.datasets.storage.writer import PackedArrays, pack, write_shard
 from butfor.datasets.summary import Summary, summarise
 from butfor.errors import InputError, RunError
-from butfor.jobs.building.pixel_tasks import drawn_from, pixel_batches
+from butfor.jobs.building.pixel_tasks import pixel_batches, renderer_input_paths
+from butfor.jobs.building.progress import Advance, progress_bar
 from butfor.jobs.building.shard import batch_size
 from butfor.jobs.building.workers import Workers, worker_count
-from butfor.model.recipe import make_recipe, read_channels
+from butfor.model.engines import DEFAULT_ENGINE
+from butfor.model.recipe import DEFAULT_RESOLUTION, read_channels, read_resolution
 from butfor.sim.simulator import slices
 
 
@@ -37,70 +37,105 @@ def add_pixels(
     overwrite: bool = False,
     progress: bool = True,
 ) -> Summary:
-    """Store these channels for every frame of a finished dataset, or finish doing so.
+    """Store pixels for every frame of a finished dataset, or finish doing so. Nothing is simulated.
 
-    They join the channels that it has, at the same resolution. With `overwrite`, they replace them.
+    Args:
+        folder: The dataset.
+        render: Any of the channels rgb, depth, mask and flow. They join those that the dataset has.
+        resolution: Their size, as in 128, "256x192" or (256, 192). By default it is the stored one, or 128.
+        workers: How many CPUs to use. By default it is all that are allowed.
+        overwrite: Replace the pixels that the dataset has. Only so can it lose a channel, or change its resolution.
+        progress: Show a progress bar.
+
+    Returns:
+        The summary of the dataset.
+
+    Raises:
+        InputError: If an argument or the folder cannot be used. Nothing is written.
+        RunError: If the dataset is unfinished or damaged, or another command changes it meanwhile.
     """
-    count = worker_count(workers)
+    workers = worker_count(workers)
     dataset = load(folder)
-    folder, current = dataset.folder, dataset.manifest
-    if not (channels := read_channels(render)):
+    folder = dataset.folder
+    current = dataset.manifest
+    shards = range(current.shards)
+    wanted = _wanted_manifest(current, render, resolution, overwrite=overwrite)
+    if wanted.recipe == current.recipe:
+        return summarise(folder, current, shards)
+
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"there is no permission to write in {folder}; copy it, or draw frames on demand")
+    if not wanted.recipe.has_pixels_of(current.recipe):
+        if not overwrite:
+            raise InputError(f"{folder} has {current.recipe.pixels_text}; add --overwrite to replace them")
+        # The manifest must stop listing the old pixels before the first shard loses them.
+        current = current.with_settings(render=(), resolution=None)
+        write_manifest(folder, current, dataset.scene)
+
+    redrawing = _Redrawing(folder, current, wanted)
+    # Nothing is simulated, so the dataset's own engine need not be installed.
+    experiment = replace(dataset.experiment, engine=DEFAULT_ENGINE)
+    with Workers(experiment, workers) as pool, progress_bar(len(dataset), shown=progress) as bar:
+        for index in shards:
+            redrawing.replace_shard(index, pool, bar.update)
+    # This opens every shard as the new manifest describes it, so it also checks that each has the pixels.
+    summary = summarise(folder, wanted, shards)
+    redrawing.require_undisturbed()
+    write_manifest(folder, wanted, dataset.scene)
+    tidy(folder, shards)
+    return summary
+
+
+def _wanted_manifest(
+    current: Manifest, render: str | Sequence[str], resolution: int | str | Sequence[int] | None, *, overwrite: bool
+) -> Manifest:
+    channels = read_channels(render)
+    if not channels:
         raise InputError("no channel is named; give some of rgb,depth,mask,flow")
-    channels += () if overwrite else current.recipe.render
-    wanted = _with_pixels(current, channels, current.recipe.resolution if resolution is None else resolution)
-    if wanted.recipe != current.recipe:
-        if not os.access(folder, os.W_OK):
-            raise InputError(f"there is no permission to write in {folder}; copy it, or draw frames on demand")
-        if not wanted.recipe.has_pixels_of(current.recipe):
-            if not overwrite:
-                raise InputError(f"{folder} has {current.recipe.pixels_text}; add --overwrite to replace them")
-            write_manifest(folder, current := _with_pixels(current, (), None), dataset.scene)
-        # Nothing is simulated, so the dataset's own engine need not be installed.
-        with (
-            Workers(replace(dataset.experiment, engine="mujoco"), count) as pool,
-            tqdm(total=len(dataset), unit=" groups", disable=not progress, leave=False, delay=0.5) as bar,
-        ):
-            for index in range(current.shards):
-                _redraw(folder, current, wanted, index, pool, bar.update)
-        summary = summarise(folder, wanted, range(wanted.shards))
-        _require_unchanged(folder, current, wanted)
-        write_manifest(folder, wanted, dataset.scene)
-        tidy(folder, range(wanted.shards))
-        return summary
-    return summarise(folder, current, range(current.shards))
+    if not overwrite:
+        channels = read_channels(channels + current.recipe.render)
+    if resolution is None:
+        return current.with_settings(render=channels, resolution=current.recipe.resolution or DEFAULT_RESOLUTION)
+    return current.with_settings(render=channels, resolution=read_resolution(resolution))
 
 
-def _with_pixels(manifest: Manifest, channels: Sequence[str], resolution: object) -> Manifest:
-    recipe = make_recipe({**dict(manifest.recipe), "render": channels, "resolution": resolution})
-    return Manifest(**{**{name: getattr(manifest, name) for name in Manifest.model_fields}, "recipe": recipe})
+@dataclass(frozen=True)
+class _Redrawing:
+    """Takes a folder's shards from what its `current` manifest describes to what the `wanted` one does."""
 
+    folder: Path
+    current: Manifest
+    wanted: Manifest
 
-def _redraw(
-    folder: Path, current: Manifest, wanted: Manifest, index: int, workers: Workers, progress: Callable[[int], object]
-) -> None:
-    experiment, groups = workers.experiment, len(current.group_ids(index))
-    film, size, paths = Film(wanted.recipe, groups), batch_size(experiment, groups, 1), drawn_from(experiment)
+    def replace_shard(self, index: int, workers: Workers, advance: Advance) -> None:
+        """Replace a shard by a copy with the wanted pixels, unless an earlier run has."""
+        with Shard(self.folder, self.current, index) as shard:
+            if shard.description() == self.wanted.shard_description:
+                advance(shard.groups)
+                return
+            # The copy gets a checksum of its own, which would hide any damage for good.
+            if not matches_checksum(shard.path):
+                raise ShardError(shard.path, "has changed since it was written")
+            copied = [shard.dataset(path) for path in shard.paths if not is_pixel_path(path)]
+            pixels = self._pixels(shard, self.current.groups_in([index]), workers, advance)
+            write_shard(self.folder, self.wanted, index, pixels, copied=copied)
 
-    def batches() -> Iterator[Batch]:
-        for part in slices(groups, size):
-            arrays = {path: shard.read(path, part.start, part.stop) for path in paths}
-            yield pack(film.calibration(experiment, arrays), part.start, size, groups)
-            yield from pixel_batches(film, arrays, part.start, workers, progress)
-        _require_unchanged(folder, current, wanted)
+    def require_undisturbed(self) -> None:
+        now = read_manifest(self.folder)
+        if now.fingerprint != self.current.fingerprint or now.recipe not in (self.current.recipe, self.wanted.recipe):
+            raise RunError(
+                f"another command changed {self.folder} while it was being drawn; when that ends, run this again"
+            )
 
-    with Shard(folder, current, index) as shard:
-        with shard.guard():
-            description = shard.dataset(DESCRIPTION)[:].tobytes()
-        if description == wanted.shard_description:
-            progress(groups)
-        elif not is_sealed(shard.path):
-            raise ShardError(shard.path, "has changed since it was written")
-        else:
-            kept = [shard.dataset(path) for path in shard.paths if not is_pixel_path(path)]
-            write_shard(folder, wanted, index, batches(), kept)
-
-
-def _require_unchanged(folder: Path, current: Manifest, wanted: Manifest) -> None:
-    now = read_manifest(folder)
-    if now.fingerprint != current.fingerprint or now.recipe not in (current.recipe, wanted.recipe):
-        raise RunError(f"another command changed {folder} while it was being drawn; when that ends, run this again")
+    def _pixels(self, shard: Shard, groups: int, workers: Workers, advance: Advance) -> Iterator[PackedArrays]:
+        """The calibration and the channels of a shard's groups, a batch at a time."""
+        experiment = workers.experiment
+        encoder = Film(self.wanted.recipe, groups)
+        size = batch_size(experiment, groups=groups, workers=1)
+        paths = renderer_input_paths(experiment)
+        for rows in slices(groups, size):
+            inputs = {path: shard.read(path, rows.start, rows.stop) for path in paths}
+            yield pack(encoder.calibration(experiment, inputs), first=rows.start, batch_size=size, shard_groups=groups)
+            yield from pixel_batches(encoder, inputs, rows.start, workers, advance)
+        # This is the last moment before the copy takes the shard's name.
+        self.require_undisturbed()

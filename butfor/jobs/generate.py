@@ -1,10 +1,10 @@
-"""The main job."""
+"""Writes a dataset, or finishes one."""
 
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from butfor.datasets.storage.deleting import tidy
 from butfor.datasets.storage.manifest import Manifest
@@ -13,20 +13,26 @@ from butfor.errors import RunError
 from butfor.jobs.building.parts import WHOLE, JobPart, read_part
 from butfor.jobs.building.resuming import outstanding, require_current
 from butfor.jobs.building.workers import Workers, worker_count
-from butfor.jobs.executors.dask import build_on_dask, connection
+from butfor.jobs.executors.dask import DaskTarget, build_on_dask, connection
 from butfor.jobs.executors.local import build_locally
+from butfor.jobs.planning.keywords import recipe_settings, takes_recipe
 from butfor.jobs.planning.plan import plan
 from butfor.jobs.planning.request import SceneSource, make_request
+from butfor.model.experiment import Resample
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 class InvalidRollouts(RunError):
-    """The dataset is written, but too many of its rollouts are invalid."""
+    """The dataset is written, but too many of its rollouts are invalid. `summary` says which."""
 
     def __init__(self, message: str, summary: Summary) -> None:
         super().__init__(message)
         self.summary = summary
 
 
+@takes_recipe
 def generate(
     scene: SceneSource,
     output: str | os.PathLike[str] | None = None,
@@ -35,52 +41,69 @@ def generate(
     seed: int | None = None,
     do: str | Sequence[str] | None = None,
     repeats: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    resample: Resample | None = None,
+    set: Mapping[str, object] | None = None,
+    where: str | None = None,
+    engine: str | None = None,
+    contacts: bool | None = None,
+    render: str | Sequence[str] | None = None,
+    resolution: int | str | Sequence[int] | None = None,
+    shard_size: int | None = None,
     workers: int | None = None,
     part: str | tuple[int, int] | None = None,
-    dask: Any = None,
+    dask: "DaskTarget | None" = None,
     overwrite: bool = False,
     progress: bool = True,
-    **settings: Any,
 ) -> Summary:
-    """Write a dataset into the folder `output`, or finish the one that is there.
+    """Write a dataset into the folder `output`, or finish or extend the one that is there.
 
-    `scene` is a built-in name, "file.py:function", a recipe file or a scene function. The keywords, with `resample`,
-    `engine`, `where`, `contacts`, `shard_size`, `render` and `resolution`, are a recipe's keys. Raises `InputError`
-    before writing anything, and `RunError` if the work fails or over 1% of an arm's rollouts are invalid.
+    Args:
+        {recipe}
+        workers: How many CPUs to use. By default it is all that are allowed.
+        part: "I/N" or (I, N), to build only shards I, I + N, I + 2N and so on, with I from 0.
+        dask: The address of a Dask scheduler, a cluster or a client, to build the shards on.
+        overwrite: Replace the dataset that the folder holds.
+        progress: Show a progress bar.
 
-    `part`, as "I/N", builds only every Nth shard. `dask` is a scheduler's address, a cluster or a client to build on.
+    Returns:
+        The summary of the dataset, or of this part's shards.
+
+    Raises:
+        InputError: If the scene, a setting or the folder cannot be used. Nothing is written.
+        RunError: If the work fails, or over 1% of an arm's rollouts are invalid. Finished shards are kept.
     """
-    settings |= {"groups": groups, "seed": seed, "do": do, "repeats": repeats, "set": set}
-    request = make_request(scene, settings | {"output": output, "workers": workers})
-    folder, share = request.folder, read_part(part, overwrite)
+    request = make_request(scene, recipe_settings(locals()))
+    folder = request.folder
+    job_part = read_part(part, overwrite=overwrite)
     with (
         nullcontext() if dask is None else connection(dask) as client,
         Workers(request.experiment, worker_count(request.workers)) as pool,
     ):
-        manifest = plan(folder, request.recipe, pool, overwrite, progress, share)
-        return complete(folder, manifest, pool, share, progress, client)
+        manifest = plan(folder, request.recipe, pool, overwrite=overwrite, progress=progress, part=job_part)
+        return complete(folder, manifest, pool, part=job_part, progress=progress, client=client)
 
 
 def complete(
-    folder: Path, manifest: Manifest, workers: Workers, part: JobPart, progress: bool, client: Any = None
+    folder: Path, manifest: Manifest, workers: Workers, *, part: JobPart, progress: bool, client: "Client | None" = None
 ) -> Summary:
-    """Build what a part still lacks, here or through a Dask `client`."""
-    shards = outstanding(folder, manifest, part.shards(manifest.shards))
+    """Build the shards that a part still lacks, here or through a Dask `client`, and `conclude`."""
+    shards = part.shards(manifest.shards)
+    missing = outstanding(folder, manifest, shards)
     if client is None:
-        build_locally(folder, manifest, shards, workers, progress)
+        build_locally(folder, manifest, missing, workers, progress=progress)
     else:
-        build_on_dask(client, folder, manifest, shards, workers.experiment, progress)
-    return conclude(folder, manifest, part)
+        build_on_dask(client, folder, manifest, missing, workers.experiment, progress=progress)
+    return conclude(folder, manifest, shards, part=part)
 
 
-def conclude(folder: Path, manifest: Manifest, part: JobPart = WHOLE, shards: Sequence[int] | None = None) -> Summary:
-    """Tidy up after a part's shards, or these, which are finished. Raises `InvalidRollouts` if they call for it."""
-    shards = part.shards(manifest.shards) if shards is None else shards
+def conclude(folder: Path, manifest: Manifest, shards: Sequence[int], *, part: JobPart = WHOLE) -> Summary:
+    """Tidy up after these finished shards, and return their summary. Raises `InvalidRollouts` if too many are."""
     require_current(folder, manifest)
     # Tidying lists the folder, which makes a network file system show what other machines have just written.
     tidy(folder, frozenset(shards))
-    summary = summarise(folder, manifest, shards, None if len(shards) == manifest.shards else str(part))
-    if complaint := summary.complaint():
+    part_name = None if len(shards) == manifest.shards else str(part)
+    summary = summarise(folder, manifest, shards, part=part_name)
+    complaint = summary.complaint()
+    if complaint:
         raise InvalidRollouts(complaint, summary)
     return summary

@@ -9,23 +9,25 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
-from butfor.arrays import Indices
+from butfor.arrays import Flags, Indices
 from butfor.datasets.reader import load
-from butfor.datasets.storage.manifest import Manifest, Selection, experiment_of
+from butfor.datasets.storage.manifest import Manifest, Selection
 from butfor.datasets.storage.shards import survey
 from butfor.datasets.summary import Summary
 from butfor.errors import InputError, RunError
 from butfor.jobs.building.parts import read_part
+from butfor.jobs.building.progress import progress_bar
 from butfor.jobs.building.workers import Workers, worker_count
 from butfor.jobs.generate import complete
 from butfor.jobs.planning.plan import plan
-from butfor.jobs.planning.probe import differences
-from butfor.jobs.planning.request import SceneSource, require_small_groups
+from butfor.jobs.planning.probe import why_not_reproduced
+from butfor.jobs.planning.request import SceneSource, experiment_to_run
 from butfor.jobs.verify.resimulation import mismatches, runnable_experiment
 from butfor.model.experiment import Experiment
 from butfor.model.recipe import make_recipe
+
+_GROUP_RANGE = re.compile(r"\s*(?P<first>[0-9]{1,18})(?:-(?P<last>[0-9]{1,18}))?\s*")
 
 
 def whatif(
@@ -42,83 +44,131 @@ def whatif(
     overwrite: bool = False,
     progress: bool = True,
 ) -> Summary:
-    """Write a dataset into `output` that has the episodes of the one in `folder`, under the arms `do`.
+    """Write a dataset that has the episodes of a stored one under other arms.
 
-    `groups` chooses some by their places in it: numbers, a mask, or text such as "3,10-19". They keep their order and
-    their `group_id`. `scene` is needed only if the stored scene calls Python functions. Raises `RunError`, before
-    writing, if the noise or the observational rollout of any chosen group does not come out as stored.
+    Args:
+        folder: The stored dataset.
+        output: The folder of the new one.
+        do: One new arm or several, such as "crate.mass=4@1.0".
+        groups: The groups to ask about, by their places in the stored dataset: numbers, a mask, or text such as
+            "3,10-19". They keep their order and their `group_id`. By default it is all of them.
+        repeats: How many interventional rollouts each arm has. By default it is as in the stored dataset.
+        scene: The scene's file or function. It is needed only if the stored scene calls Python functions.
+        shard_size: The groups in one file. By default they take about 256 MB before compression.
+        workers: How many CPUs to use. By default it is all that are allowed.
+        part: "I/N" or (I, N), to build only shards I, I + N, I + 2N and so on, with I from 0.
+        overwrite: Replace the dataset that `output` holds.
+        progress: Show progress bars.
+
+    Returns:
+        The summary of the new dataset, or of this part's shards.
+
+    Raises:
+        InputError: If an argument cannot be used, or the stored dataset has another physics version.
+        RunError: If the noise or the observational rollout of a chosen group does not come out as stored, in which
+            case nothing is written, or if the work fails as `generate` can.
     """
     with closing(load(folder)) as dataset:
-        folder, source, output = dataset.folder, dataset.manifest, Path(output).expanduser()
-    if output.exists() and output.samefile(folder):
-        raise InputError(f"the answer cannot go into {folder} itself; give another folder with -o")
+        source_folder = dataset.folder
+        source = dataset.manifest
+    output = Path(output).expanduser()
+    if output.exists() and output.samefile(source_folder):
+        raise InputError(f"the answer cannot go into {source_folder} itself; give another folder with -o")
     if not do:
         raise InputError("no arm is given; ask the question with --do, as in --do 'crate.mass=4@1.0'")
-    share = read_part(part, overwrite)
-    count = worker_count(workers)
-    stored = runnable_experiment(folder, source, scene)
+    job_part = read_part(part, overwrite=overwrite)
+    workers = worker_count(workers)
+    stored = runnable_experiment(source_folder, source, scene)
+
     places = np.arange(source.groups) if groups is None else read_groups(groups, source.groups)
-    given = {"do": do, "groups": len(places), "shard_size": shard_size}
-    recipe = make_recipe(dict(source.recipe) | given | ({} if repeats is None else {"repeats": repeats}))
-    experiment = experiment_of(recipe, stored.scene)
-    require_small_groups(experiment)
+    changes = {"do": do, "groups": len(places), "shard_size": shard_size}
+    if repeats is not None:
+        changes["repeats"] = repeats
+    recipe = make_recipe(dict(source.recipe) | changes)
+    experiment = experiment_to_run(recipe, stored.scene)
 
-    def check(manifest: Manifest) -> None:
-        shards = share.shards(manifest.shards)
-        done = [] if overwrite else survey(output, manifest, shards).finished
-        wanted = np.isin(np.arange(len(places)) // manifest.shard_size, list(set(shards) - set(done)))
-        _require_factual(folder, source, stored, places[wanted], count, progress)
+    def require_true_twins(manifest: Manifest) -> None:
+        """Check the episodes of the shards that this run is about to build."""
+        shards = job_part.shards(manifest.shards)
+        finished = [] if overwrite else survey(output, manifest, shards).finished
+        shard_of_place = np.arange(len(places)) // manifest.shard_size
+        to_build = np.isin(shard_of_place, shards) & ~np.isin(shard_of_place, finished)
+        if to_build.any():
+            _require_factual(source_folder, source, stored, places[to_build], workers=workers, progress=progress)
 
-    with Workers(experiment, count) as pool:
-        manifest = plan(output, recipe, pool, overwrite, progress, share, _selection(source, places), check)
-        return complete(output, manifest, pool, share, progress)
+    with Workers(experiment, workers) as pool:
+        manifest = plan(
+            output,
+            recipe,
+            pool,
+            overwrite=overwrite,
+            progress=progress,
+            part=job_part,
+            selection=_selection(source, places),
+            check=require_true_twins,
+        )
+        return complete(output, manifest, pool, part=job_part, progress=progress)
 
 
 def read_groups(given: str | ArrayLike, count: int) -> Indices:
-    """Ascending places in a dataset of `count` groups."""
-    chosen = np.zeros(count, bool)
-    beyond = f"the dataset's groups are 0 to {count - 1}"
-    if isinstance(given, str):
-        for piece in given.split(","):
-            match = re.fullmatch(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*", piece)
-            if not match or not int(match[1]) <= int(match[2] or match[1]) < count:
-                raise InputError(f"groups {piece[:50]!r} cannot be chosen; write them as in 3,10-19, and {beyond}")
-            chosen[int(match[1]) : int(match[2] or match[1]) + 1] = True
-    elif (array := np.atleast_1d(given)).dtype == bool and array.shape == chosen.shape:
-        chosen = array
-    elif array.size:
-        if array.dtype.kind not in "iu" or array.ndim > 1 or array.min() < 0 or array.max() >= count:
-            raise InputError(f"groups must be whole numbers, or a mask with a value for each group; {beyond}")
-        chosen[array] = True
+    """The ascending places that text, numbers or a mask choose in a dataset of `count` groups."""
+    chosen = _mask_from_text(given, count) if isinstance(given, str) else _mask_from_array(given, count)
     if not chosen.any():
         raise InputError("no group is chosen; choose at least one")
     return np.flatnonzero(chosen)
 
 
+def _mask_from_text(text: str, count: int) -> Flags:
+    chosen = np.zeros(count, bool)
+    for piece in text.split(","):
+        match = _GROUP_RANGE.fullmatch(piece)
+        span = range(int(match["first"]), int(match["last"] or match["first"]) + 1) if match else None
+        if not span or span.stop > count:
+            raise InputError(
+                f"groups {piece[:50]!r} cannot be chosen; write them as in 3,10-19, "
+                f"and the dataset's groups are 0 to {count - 1}"
+            )
+        chosen[span.start : span.stop] = True
+    return chosen
+
+
+def _mask_from_array(given: ArrayLike, count: int) -> Flags:
+    array = np.atleast_1d(given)
+    if array.dtype == bool and array.shape == (count,):
+        return array
+    chosen = np.zeros(count, bool)
+    if array.size:
+        is_list_of_integers = array.ndim == 1 and np.issubdtype(array.dtype, np.integer)
+        if not is_list_of_integers or array.min() < 0 or array.max() >= count:
+            raise InputError(
+                "groups must be whole numbers, or a mask with a value for each group; "
+                f"the dataset's groups are 0 to {count - 1}"
+            )
+        chosen[array] = True
+    return chosen
+
+
 def _selection(source: Manifest, places: Indices) -> Selection | None:
+    """The new dataset's selection, which gives its groups the ids that they have in the source."""
     if len(places) == source.groups:
         return source.selection
-    ids = source.selection.ids[places] if source.selection else places
+    ids = source.ids_at(places)
     kept = np.zeros(ids[-1] + 1, bool)
     kept[ids] = True
     return Selection.of(kept, chosen=True)
 
 
 def _require_factual(
-    folder: Path, source: Manifest, stored: Experiment, places: Indices, workers: int, progress: bool
+    folder: Path, source: Manifest, stored: Experiment, places: Indices, *, workers: int, progress: bool
 ) -> None:
-    if not len(places):
-        return
+    """Raise `RunError` unless these groups' noise and observational rollouts come out here as they are stored."""
     factual = replace(stored, arms=(), repeats=0, contacts=False)
-    with (
-        Workers(factual, workers) as pool,
-        tqdm(total=len(places), desc="checking", unit=" groups", disable=not progress, leave=False, delay=0.5) as bar,
-    ):
-        for place, path in mismatches(folder, source, places, pool, _is_factual, bar.update):
+    with Workers(factual, workers) as pool, progress_bar(len(places), shown=progress, label="checking") as bar:
+        for mismatch in mismatches(folder, source, places, pool, compared=_is_factual, advance=bar.update):
             raise RunError(
-                f"group {place} of {folder} does not reproduce here ({path} differs), so no answer would be its twin "
-                f"and nothing is written: {differences(factual, source)}; run where the dataset was generated, "
-                f"or check it with: butfor verify {folder}"
+                f"group {mismatch.place} of {folder} does not reproduce here ({mismatch.path} differs), "
+                f"so no answer would be its twin and nothing is written: {why_not_reproduced(factual, source)}; "
+                f"run where the dataset was generated, or check it with: butfor verify {folder}"
             )
 
 

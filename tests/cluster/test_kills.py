@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from butfor.datasets.storage.checksums import is_sealed
+from butfor.datasets.storage.checksums import matches_checksum
 from butfor.jobs.building import workers
 from tests.cluster.running import (
     PUSH,
@@ -43,7 +43,9 @@ def test_after_a_kill_at_any_moment_a_rerun_gives_the_same_dataset(tmp_path, exp
     context.set_forkserver_preload(["tests.cluster.warm_up", __name__])
 
     def run(folder, processes, seconds=None):
-        process = context.Process(target=victim, args=(folder, begun := context.Event(), processes))
+        """Whether a victim was killed before it ended, and how many seconds it ran."""
+        begun = context.Event()
+        process = context.Process(target=victim, args=(folder, begun, processes))
         process.start()
         assert begun.wait(120)
         began = time.monotonic()
@@ -55,19 +57,23 @@ def test_after_a_kill_at_any_moment_a_rerun_gives_the_same_dataset(tmp_path, exp
         return process.exitcode == -signal.SIGKILL, taken
 
     lengths = [run(tmp_path / f"whole-{processes}", processes)[1] for processes in (False, True)]
-    chance, kills, mid_shard = random.Random(0), 0, 0
+    chance = random.Random(0)
+    kills = 0
+    mid_shard = 0
     for attempt in range(4 * KILLS):
-        folder, processes = tmp_path / str(attempt), attempt % 10 == 0
+        folder = tmp_path / str(attempt)
+        processes = attempt % 10 == 0
         killed, taken = run(folder, processes, chance.random() * lengths[processes])
         if not killed:
             lengths[processes] = taken
             continue
-        assert all(map(is_sealed, folder.glob("shard-*.h5")))
+        assert all(map(matches_checksum, folder.glob("shard-*.h5")))
         mid_shard += any(folder.glob(".shard-*"))
         generate(folder, groups=30)
         assert_same(folder, expected)
         assert len(files(folder)) == 9
-        if (kills := kills + 1) == KILLS:
+        kills += 1
+        if kills == KILLS:
             break
     assert kills == KILLS
     assert mid_shard >= 10
@@ -106,7 +112,8 @@ def test_two_processes_on_one_shard_both_succeed(tmp_path, expected_gated):
     until(lambda: len(waiting(tmp_path)) == 2)
     assert len(list(tmp_path.glob(".shard-00001.*"))) == 2
     open_gate(tmp_path)
-    finish(first), finish(second)
+    finish(first)
+    finish(second)
     assert leftovers(tmp_path) == []
     assert_same(tmp_path, expected_gated)
 

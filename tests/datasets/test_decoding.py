@@ -19,7 +19,7 @@ def test_a_chunk_that_hdf5_wrote_is_decoded(dtype, length, shuffle):
             "a", data=array, chunks=array.shape, compression=1, shuffle=shuffle, fletcher32=True
         )
         piece = stored.id.read_direct_chunk((0, 0))[1]
-    np.testing.assert_array_equal(decode(piece, array.shape, array.dtype, shuffle), array, strict=True)
+    np.testing.assert_array_equal(decode(piece, array.shape, array.dtype, shuffled=shuffle), array, strict=True)
 
 
 def test_any_flipped_bit_or_lost_end_is_noticed():
@@ -29,7 +29,7 @@ def test_any_flipped_bit_or_lost_end_is_noticed():
     flipped = [(number ^ 1 << bit).to_bytes(len(piece)) for bit in range(8 * len(piece))]
     for damaged in [*flipped, *(piece[:end] for end in range(len(piece)))]:
         with pytest.raises(OSError, match="chunk"):
-            decode(damaged, array.shape, array.dtype, True)
+            decode(damaged, array.shape, array.dtype, shuffled=True)
 
 
 def test_damage_that_fletcher_cannot_see_is_noticed():
@@ -39,4 +39,4 @@ def test_damage_that_fletcher_cannot_see_is_noticed():
     sums = {fletcher32(np.frombuffer(each, np.uint8)) for each in (packed, damaged)}
     assert len(sums) == 1
     with pytest.raises(OSError, match="cannot be inflated"):
-        decode(damaged + sums.pop().to_bytes(4, "little"), (64,), np.dtype("u1"), False)
+        decode(damaged + sums.pop().to_bytes(4, "little"), (64,), np.dtype("u1"), shuffled=False)

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import butfor as bf
 from butfor.cli import main
-from butfor.jobs import add_pixels as rendering
+from butfor.jobs import add_pixels
 from tests.render.studio import contents, generate
 
 STATE = {"groups": 3, "shard_size": 2, "do": "ball.color=(0,0,1)@0.4"}
@@ -36,15 +36,16 @@ def files(folder):
 
 def during_second_shard(monkeypatch, action):
     """Run `action` once, while the copy of the second shard is half written."""
-    batches, pending = rendering.pixel_batches, [action]
+    batches = add_pixels.pixel_batches
+    pending = [action]
 
-    def watched(film, *rest):
-        for batch in batches(film, *rest):
+    def watched(encoder, *rest):
+        for batch in batches(encoder, *rest):
             yield batch
-            if film.groups == 1 and pending:
+            if encoder.groups == 1 and pending:
                 pending.pop()()
 
-    monkeypatch.setattr(rendering, "pixel_batches", watched)
+    monkeypatch.setattr(add_pixels, "pixel_batches", watched)
 
 
 def damage(folder, array):
@@ -83,7 +84,8 @@ def test_an_interrupted_run_leaves_the_dataset_as_it_was_and_resumes(folder, ori
 
 
 def test_a_reader_that_was_opened_earlier_goes_on_reading(folder, original):
-    opened, unopened = bf.load(folder), bf.load(folder)
+    opened = bf.load(folder)
+    unopened = bf.load(folder)
     contents(opened)
     add(folder)
     assert contents(opened) == contents(unopened) == contents(original)
@@ -135,7 +137,7 @@ def test_a_dataset_that_grows_meanwhile_keeps_its_new_groups(folder, monkeypatch
     assert bf.load(folder)["group_id"].tolist() == [0, 1, 2, 3]
 
 
-def test_damage_is_reported_and_never_sealed_into_a_new_shard(folder):
+def test_damage_is_reported_and_never_copied_into_a_new_shard(folder):
     damage(folder, "observational/velocity")
     before = files(folder)
     with pytest.raises(bf.RunError, match="verify --repair"):

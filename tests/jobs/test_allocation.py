@@ -7,14 +7,14 @@ import pytest
 import butfor
 from butfor import InputError
 from butfor.jobs.building.parts import WHOLE
-from butfor.jobs.executors.slurm import Task
 from butfor.jobs.executors.slurm_allocation import Allocation
+from butfor.jobs.executors.slurm_task import SlurmTask
 from tests.jobs.datasets import shard
 
 
 @pytest.mark.parametrize(("text", "minutes"), [(90, 90), ("1:30:00", 90), ("0:02:01", 3), ("2-01:00:00", 2940)])
 def test_times_are_read_as_slurm_reads_them(text, minutes):
-    assert Allocation.of(None, text, 1, None, {}).minutes == minutes
+    assert Allocation.of(time=text, cpus=1).minutes == minutes
 
 
 @pytest.mark.parametrize(
@@ -40,11 +40,11 @@ def test_a_bad_request_is_refused_before_anything_is_written(tmp_path, monkeypat
 
 def test_a_task_requeues_until_it_times_out_three_times_with_nothing_done(tmp_path):
     def after(task, seconds):
-        task.began, task.held = time.monotonic() - seconds, 0
+        task.began = time.monotonic() - seconds
         requeued = task.checkpoint()
         return requeued and requeued.function
 
-    task = Task(tmp_path, None, None, WHOLE, [0, 1], Allocation(10, 1, {}))
+    task = SlurmTask(tmp_path, None, None, WHOLE, [0, 1], Allocation(10, 1, {}))
     for _ in range(5):
         task = after(task, 20)
     stalled = after(after(task, 570), 570)

@@ -13,9 +13,9 @@ from butfor.cli import main
 from butfor.datasets.storage.manifest import read_manifest, write_manifest
 from butfor.jobs.building.parts import WHOLE
 from butfor.jobs.executors import dask
-from butfor.jobs.executors.pickled_experiment import Parcel
-from butfor.jobs.executors.slurm import Task
+from butfor.jobs.executors.pickled_experiment import PickledExperiment
 from butfor.jobs.executors.slurm_allocation import Allocation
+from butfor.jobs.executors.slurm_task import SlurmTask
 from butfor.jobs.planning import physics_version
 from tests.fixtures.make_format_1 import HERE, MAKERS, facts
 from tests.fixtures.scenes import shove
@@ -114,10 +114,10 @@ def test_submitting_is_refused(folder, idle_slurm):
 def test_a_task_on_a_node_with_other_physics_is_refused(folder):
     shard(folder, 1).unlink()
     manifest = read_manifest(folder)
-    pickled = Parcel.of(manifest.read_experiment(folder))
-    slurm_task = Task(folder, manifest.recipe, pickled, WHOLE, [1], Allocation(10, 1, {}))
+    pickled = PickledExperiment.of(manifest.read_experiment(folder))
+    slurm_task = SlurmTask(folder, manifest.recipe, pickled, WHOLE, [1], Allocation(10, 1, {}))
     assert_refused(folder, slurm_task, SystemExit)
-    assert_refused(folder, lambda: dask._finish(1, dask.Job(folder, manifest, pickled)))
+    assert_refused(folder, lambda: dask.run_task(1, dask.DaskJob(folder, manifest, pickled)))
 
 
 @pytest.mark.parametrize("name", MAKERS)

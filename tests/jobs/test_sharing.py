@@ -84,7 +84,7 @@ def test_a_short_shard_that_lands_after_an_extension_is_reported_and_rebuilt(tmp
 def test_two_runs_on_one_shard_both_succeed(copy, expected, monkeypatch):
     """The second finishes first, and tidies away the file that the first is about to rename."""
     shard(copy, 1).unlink()
-    once_before(monkeypatch, folders, "seal", lambda: generate(copy))
+    once_before(monkeypatch, folders, "append_checksum", lambda: generate(copy))
     generate(copy)
     assert sorted(files(copy)) == COMPLETE
     assert_same(copy, expected)
@@ -125,8 +125,14 @@ def test_a_passing_fault_is_retried_and_a_full_disk_is_reported(copy, expected, 
 def test_parts_share_a_filters_search_through_notes(tmp_path, monkeypatch):
     settings = {"where": "load > 1.97", "groups": 12}
     generate(tmp_path / "whole", **settings)
-    judged, real = [], selection.scene_noise
-    monkeypatch.setattr(selection, "scene_noise", lambda *given: judged.append(given[2][0]) or real(*given))
+    judged = []
+    scene_noise = selection.scene_noise
+
+    def noting_each_block(scene, seed, ids):
+        judged.append(ids[0])
+        return scene_noise(scene, seed, ids)
+
+    monkeypatch.setattr(selection, "scene_noise", noting_each_block)
 
     def preempt():
         raise KeyboardInterrupt

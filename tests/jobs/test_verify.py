@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 import butfor
 from butfor import RunError
 from butfor.cli import main
-from butfor.datasets.storage.checksums import is_sealed, seal
+from butfor.datasets.storage.checksums import append_checksum, matches_checksum
 from butfor.datasets.storage.manifest import read_manifest
-from butfor.jobs.verify.guarantees import broken_promises
+from butfor.datasets.view import StorageLayout, StoredGroups
+from butfor.jobs.verify.guarantees import broken_guarantees
 from butfor.jobs.verify.integrity import shard_problem
 from butfor.jobs.verify.verification import Unverified
 from tests.fixtures.scenes import rig
@@ -26,7 +27,7 @@ def forge(path, array, place, change):
     """Change a number and give the file a good checksum, as a faulty writer would."""
     with h5py.File(path, "r+") as file:
         file[array][place] += change
-    seal(path)
+    append_checksum(path)
 
 
 def newer(path):
@@ -84,11 +85,12 @@ def test_the_command_exits_1_and_names_the_shard(copy):
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.integers(0, 2**32))
 def test_any_flipped_byte_is_found(original, tmp_path_factory, seed):
-    folder, manifest = tmp_path_factory.mktemp("flipped"), read_manifest(original)
+    folder = tmp_path_factory.mktemp("flipped")
+    manifest = read_manifest(original)
     path = shutil.copy(shard(original, 0), shard(folder, 0))
-    assert is_sealed(path)
+    assert matches_checksum(path)
     flip(path, np.random.default_rng(seed).integers(path.stat().st_size))
-    assert shard_problem(folder, manifest, manifest.read_experiment(original), 0)
+    assert shard_problem(folder, manifest, butfor.load(original).layout, 0)
 
 
 def test_a_machine_that_disagrees_with_most_shards_repairs_none(copy):
@@ -118,11 +120,15 @@ AWKWARD_ARMS = (
 )
 
 
+def breaches(groups):
+    return list(broken_guarantees(StoredGroups.of_arrays(StorageLayout.of_experiment(groups.experiment), groups)))
+
+
 @pytest.mark.parametrize("resample", ["future", "all"])
 def test_sound_groups_under_awkward_arms_raise_no_alarm(resample):
-    groups = run(rig, *AWKWARD_ARMS, groups=4, repeats=1, resample=resample)
+    groups = run(rig, *AWKWARD_ARMS, groups=12, repeats=2, resample=resample)
     assert not groups["counterfactual/valid"].all()
-    assert list(broken_promises(groups.experiment, groups.__getitem__)) == []
+    assert breaches(groups) == []
     groups["counterfactual/joint_angle"][3, 7, 2] += 0.01
     groups["counterfactual/series/ball.force"][2, 2, 4, 0] = 0
-    assert [row for row, _ in broken_promises(groups.experiment, groups.__getitem__)] == [2, 3]
+    assert [breach.row for breach in breaches(groups)] == [2, 3]

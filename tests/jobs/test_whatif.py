@@ -96,7 +96,9 @@ def test_a_mesh_travels_with_the_answer_and_a_rerun_restores_it(tmp_path):
 
 
 def test_a_scenes_file_is_imported_only_when_it_is_named_again(tmp_path):
-    file, old, new = tmp_path / "steered.py", tmp_path / "old", tmp_path / "new"
+    file = tmp_path / "steered.py"
+    old = tmp_path / "old"
+    new = tmp_path / "new"
     file.write_text(POLICY.replace("GAIN", "2"))
     generate(old, file, do="aim=1", groups=2, set={})
     (tmp_path / "imported").unlink()

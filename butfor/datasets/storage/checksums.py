@@ -1,32 +1,36 @@
 """A checksum of a whole file, in a line of text at its end. HDF5 ignores what follows its own data."""
 
+import os
 from pathlib import Path
 
 from isal import isal_zlib
 
-_SEAL = b"\nbutfor crc32 %08x\n"
-SEAL_BYTES = len(_SEAL % 0)
-_BLOCK = 2**20
+_LINE = b"\nbutfor crc32 %08x\n"
+CHECKSUM_BYTES = len(_LINE % 0)
+_READ_BYTES = 2**20
 
 
-def seal(path: Path) -> None:
-    line = _seal_of(path, path.stat().st_size)
+def append_checksum(path: Path) -> None:
+    line = _checksum_line(path, path.stat().st_size)
+    # Append mode would create the file again if another run had just tidied it away.
     with path.open("r+b") as file:
-        file.seek(0, 2)
+        file.seek(0, os.SEEK_END)
         file.write(line)
 
 
-def is_sealed(path: Path) -> bool:
-    """Whether every byte is as it was when the file was sealed."""
-    length = max(path.stat().st_size - SEAL_BYTES, 0)
+def matches_checksum(path: Path) -> bool:
+    """Whether every byte of a file is as it was when its checksum was appended."""
+    length = max(path.stat().st_size - CHECKSUM_BYTES, 0)
     with path.open("rb") as file:
         file.seek(length)
-        return file.read() == _seal_of(path, length)
+        return file.read() == _checksum_line(path, length)
 
 
-def _seal_of(path: Path, length: int) -> bytes:
+def _checksum_line(path: Path, length: int) -> bytes:
+    """The line that follows the first `length` bytes of a file."""
     checksum = 0
     with path.open("rb") as file:
-        for start in range(0, length, _BLOCK):
-            checksum = isal_zlib.crc32(file.read(min(_BLOCK, length - start)), checksum)
-    return _SEAL % checksum
+        for start in range(0, length, _READ_BYTES):
+            block = file.read(min(_READ_BYTES, length - start))
+            checksum = isal_zlib.crc32(block, checksum)
+    return _LINE % checksum

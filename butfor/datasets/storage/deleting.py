@@ -10,21 +10,29 @@ from butfor.datasets.storage.folder import ASSET, ASSETS, LABELS, MANIFEST, NOTE
 from butfor.errors import InputError
 
 _MANIFEST_KEYS = (b'"format_version"', b'"fingerprint"', b'"recipe"', b'"probe"', b'"graph"')
+_KEYS_TO_RECOGNISE = 3
+"""A manifest that has this many of the keys is butfor's, even if it is cut short or no longer parses."""
 
 
-def own_files(folder: Path) -> list[Path]:
-    """A dataset's files, with the manifest last, so that deleting them in order can be resumed.
+def delete_dataset(folder: Path) -> None:
+    """Delete a dataset's files. The manifest goes last, so that this can be resumed if it is interrupted."""
+    require_replaceable(folder)
+    files = _leftovers(folder)
+    files += [path for path in (folder / TRUST).glob("*") if _is_own_label_file(path)]
+    files += _named_as_shards(folder)
+    if has_own_manifest(folder):
+        files += [path for path in (folder / ASSETS).glob("*") if ASSET.fullmatch(path.name)]
+        files.append(folder / MANIFEST)
+    for path in files:
+        path.unlink(missing_ok=True)
 
-    Raises `InputError` if someone else's file has a name that a dataset needs.
-    """
-    described = has_own_manifest(folder)
-    shards = [path for path in folder.glob("*") if SHARD.fullmatch(path.name)]
-    for path in shards:
-        if not _is_own_shard(path, described):
-            raise _stranger(path)
-    assets = [path for path in (folder / ASSETS).glob("*") if described and ASSET.fullmatch(path.name)]
-    labels = filter(_is_own_label_file, (folder / TRUST).glob("*"))
-    return [*_leftovers(folder), *labels, *shards, *assets, *folder.glob(MANIFEST)]
+
+def require_replaceable(folder: Path) -> None:
+    """Raise `InputError` if another program's file has the name of a manifest or a shard."""
+    beside_manifest = has_own_manifest(folder)
+    for path in _named_as_shards(folder):
+        if not _is_own_shard(path, beside_manifest=beside_manifest):
+            raise _not_ours(path)
 
 
 def has_own_manifest(folder: Path) -> bool:
@@ -36,52 +44,63 @@ def has_own_manifest(folder: Path) -> bool:
         return False
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if sum(key in text for key in _MANIFEST_KEYS) < 3:
-        raise _stranger(path)
+    if sum(key in text for key in _MANIFEST_KEYS) < _KEYS_TO_RECOGNISE:
+        raise _not_ours(path)
     return True
 
 
 def tidy(folder: Path, finished: Collection[int]) -> None:
-    """Delete what killed runs left of the manifest, its notes and meshes, and the `finished` shards.
+    """Delete a filter's notes, and the temporary files of the manifest, the meshes and the `finished` shards.
 
     A file that is still being written may go too. Its writer then finds that the work is done, or tries again.
     """
     for path in _leftovers(folder):
         shard = SHARD.fullmatch(_final_name(path))
-        if not shard or int(shard[1]) in finished:
+        if shard is None or int(shard["index"]) in finished:
             with suppress(OSError):
                 path.unlink()
 
 
+def _named_as_shards(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if SHARD.fullmatch(path.name)]
+
+
 def _leftovers(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in (*folder.glob(".*"), *(folder / ASSETS).glob(".*"))
-        if (name := _final_name(path)) == MANIFEST or any(form.fullmatch(name) for form in (SHARD, ASSET, NOTE))
-    ]
+    """The hidden files that butfor wrote: temporary ones, and a filter's notes."""
+    hidden = [*folder.glob(".*"), *(folder / ASSETS).glob(".*")]
+    return [path for path in hidden if _is_own_name(_final_name(path))]
+
+
+def _is_own_name(name: str) -> bool:
+    return name == MANIFEST or any(pattern.fullmatch(name) for pattern in (SHARD, ASSET, NOTE))
 
 
 def _final_name(path: Path) -> str:
-    return match["name"] if (match := TEMPORARY.fullmatch(path.name)) else path.name
+    """The name that a temporary file was to get, or any other file's own."""
+    temporary = TEMPORARY.fullmatch(path.name)
+    return temporary["name"] if temporary else path.name
 
 
-def _is_own_shard(path: Path, described: bool) -> bool:
-    """A file that does not open is taken for a damaged shard only beside a manifest."""
+def _is_own_shard(path: Path, *, beside_manifest: bool) -> bool:
+    """Whether butfor wrote a file. One that does not open is taken for a damaged shard only beside a manifest."""
     try:
         with h5py.File(path, "r", locking=False) as file:
             return "fingerprint" in file.attrs and "format_version" in file.attrs
     except (OSError, KeyError, RuntimeError):
-        return described and path.is_file()
+        return beside_manifest and path.is_file()
 
 
 def _is_own_label_file(path: Path) -> bool:
-    if LABELS.fullmatch(_final_name(path)):
-        if TEMPORARY.fullmatch(path.name):
-            return True
-        with suppress(OSError, KeyError, RuntimeError), h5py.File(path, "r", locking=False) as file:
+    if not LABELS.fullmatch(_final_name(path)):
+        return False
+    if TEMPORARY.fullmatch(path.name):
+        return True
+    try:
+        with h5py.File(path, "r", locking=False) as file:
             return "dataset" in file.attrs and "scales" in file
-    return False
+    except (OSError, KeyError, RuntimeError):
+        return False
 
 
-def _stranger(path: Path) -> InputError:
+def _not_ours(path: Path) -> InputError:
     return InputError(f"{path} is not recognisable as butfor's, so it is left alone; choose another folder, or move it")

@@ -8,20 +8,35 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from butfor.datasets.storage.checksums import seal
+from butfor.datasets.storage.checksums import append_checksum
 from butfor.errors import InputError, RunError
 
 MANIFEST = "manifest.json"
 ASSETS = "assets"
 LOGS = "logs"
 TRUST = "trust"
-SHARD = re.compile(r"shard-([0-9]{5})\.h5")
+SHARD = re.compile(r"shard-(?P<index>[0-9]{5})\.h5")
 ASSET = re.compile(r"[0-9a-f]{32}\.npz")
 LABELS = re.compile(r"[a-z]+-[0-9]{5}\.h5")
 NOTE = re.compile(r"\.filter-[0-9a-f]{32}\.butfor-note")
 """A filter's verdicts on a block of candidates, kept until the manifest has them."""
 TEMPORARY = re.compile(r"\.(?P<name>.+)\.[0-9a-f]{16}\.butfor-tmp")
+
+
+class FileStamp(NamedTuple):
+    """What changes whenever a file is replaced."""
+
+    inode: int
+    modified_ns: int
+    size: int
+
+
+class WriteError(RunError):
+    """The file system refused a write. `code` is the error's number, if it has one."""
+
+    code: int | None = None
 
 
 def shard_path(folder: Path, index: int) -> Path:
@@ -30,32 +45,43 @@ def shard_path(folder: Path, index: int) -> Path:
 
 def shard_indices(folder: Path) -> set[int]:
     """The shards that have a file."""
-    return {int(match[1]) for path in folder.iterdir() if (match := SHARD.fullmatch(path.name))}
+    matches = (SHARD.fullmatch(path.name) for path in folder.iterdir())
+    return {int(match["index"]) for match in matches if match}
 
 
-def manifest_stamp(folder: Path) -> tuple[int, ...] | None:
-    """Changes whenever the manifest is replaced. None if none can be seen."""
+def note_path(folder: Path, key: str) -> Path:
+    """Where a filter keeps the note that has this key, of 32 hexadecimal digits."""
+    return folder / f".filter-{key}.butfor-note"
+
+
+def count_notes(folder: Path) -> int:
+    return sum(1 for _ in folder.glob(".filter-*"))
+
+
+def manifest_stamp(folder: Path) -> FileStamp | None:
+    """The stamp of a folder's manifest, or None if none can be seen."""
     try:
         status = (folder / MANIFEST).stat()
     except OSError:
         return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
+    return FileStamp(status.st_ino, status.st_mtime_ns, status.st_size)
 
 
 @contextmanager
-def replacing(path: Path, exclusive: bool = False) -> Iterator[Path]:
+def replacing(path: Path, *, exclusive: bool = False) -> Iterator[Path]:
     """A unique temporary name to write to. When the block succeeds, that file is synced and becomes `path`.
 
-    Shards and notes are sealed first. With `exclusive`, a `path` that exists stays, and `FileExistsError` is raised.
+    Shards and notes get their checksum first. With `exclusive`, a `path` that exists stays as it is, and
+    `FileExistsError` is raised.
     """
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(8)}.butfor-tmp")
     try:
         yield temporary
         if SHARD.fullmatch(path.name) or NOTE.fullmatch(path.name):
-            seal(temporary)
+            append_checksum(temporary)
         _sync(temporary)
         if exclusive:
-            _claim(temporary, path)
+            _link_unless_taken(temporary, path)
         else:
             temporary.replace(path)
         _sync(path.parent)
@@ -90,33 +116,36 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def require_free(path: Path) -> None:
+    """Raise `InputError` unless `path` is an empty folder, or nothing."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} exists, and an export needs a new or empty folder; choose another, or delete it")
 
 
-class WriteError(RunError):
-    """The file system refused a write. `code` is the error's number, if it has one."""
-
-    code: int | None = None
-
-
 @contextmanager
 def reporting_faults(path: Path) -> Iterator[None]:
-    """Turn a failed write into one line. When closing a file fails, HDF5 gives the error's number only in its text."""
+    """Turn the file system's refusal to write `path` into a `WriteError` of one line."""
     try:
         yield
+    except RunError:
+        raise
     except (OSError, RuntimeError) as error:
-        stated = re.search(r"errno = (\d+)", str(error))
-        if isinstance(error, RunError) or not (stated or isinstance(error, OSError)):
+        # When closing a file fails, HDF5 gives the error's number only in its text.
+        stated = re.search(r"errno = (?P<code>\d+)", str(error))
+        code: int | None
+        if stated:
+            code = int(stated["code"])
+        elif isinstance(error, OSError):
+            code = error.errno
+        else:
             raise
-        code = int(stated[1]) if stated else getattr(error, "errno", None)
         reason = os.strerror(code) if code else error
         fault = WriteError(f"cannot write {path}: {reason}; when that is put right, run the same command again")
         fault.code = code
         raise fault from None
 
 
-def _claim(temporary: Path, path: Path) -> None:
+def _link_unless_taken(temporary: Path, path: Path) -> None:
+    """Give a file the name `path`. Unlike a rename, a hard link fails if another run has taken that name."""
     try:
         os.link(temporary, path)
     except OSError as error:

@@ -3,27 +3,24 @@
 import base64
 import hashlib
 import json
-from dataclasses import asdict
+from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from butfor.arrays import Flags, Indices
+from butfor.arrays import Flags, Indices, ceil_div
 from butfor.datasets.storage.assets import read_mesh, write_meshes
 from butfor.datasets.storage.folder import MANIFEST, replacing
 from butfor.errors import InputError, RunError
 from butfor.model.arms.resolving import read_arms
 from butfor.model.experiment import Experiment
-from butfor.model.failures import Failure
-from butfor.model.graph.causal_graph import graph_of
 from butfor.model.limits import LIMITS, require_within
-from butfor.model.properties import STATE_UNITS
 from butfor.model.recipe import Recipe
 from butfor.model.scene import Scene
-from butfor.model.scene_json import scene_from_json, scene_to_json
+from butfor.model.scene_json import scene_from_json
 
 FORMAT_VERSION = 1
 
@@ -31,13 +28,20 @@ PHYSICS_KEY = "physics"
 """The key of the physics version in a manifest's `versions`."""
 
 UNRECORDED_PHYSICS = 1
-"""The physics version of a manifest that gives none, as those of release 0.1.0 do not."""
+"""The physics version of a manifest that gives none, such as those of release 0.1.0."""
+
+DIGEST_DIGITS = 32
+"""How many hexadecimal digits of a SHA-256 hash a manifest keeps."""
 
 
 class Selection(BaseModel):
-    """Which candidates a dataset keeps. `kept` has one bit for each, packed and in base 64.
+    """Which candidates a dataset keeps as its groups.
 
-    They passed the recipe's filter, or were `chosen` one by one from another dataset.
+    Attributes:
+        candidates: How many there were, up to the last that is kept.
+        acceptance: The share of them that is kept.
+        kept: One bit for each candidate, packed and in base 64.
+        chosen: True if they were chosen one by one from another dataset, and False if they passed the recipe's filter.
     """
 
     candidates: int
@@ -46,16 +50,19 @@ class Selection(BaseModel):
     chosen: bool = False
 
     @classmethod
-    def of(cls, kept: Flags, chosen: bool = False) -> "Selection":
+    def of(cls, kept: Flags, *, chosen: bool = False) -> Self:
         bits = base64.b64encode(np.packbits(kept).tobytes()).decode()
         return cls(candidates=len(kept), acceptance=float(kept.mean()), kept=bits, chosen=chosen)
 
     @property
     def flags(self) -> Flags:
-        return np.unpackbits(np.frombuffer(base64.b64decode(self.kept), np.uint8), count=self.candidates).view(bool)
+        """Whether each candidate is kept."""
+        packed = np.frombuffer(base64.b64decode(self.kept), np.uint8)
+        return np.unpackbits(packed, count=self.candidates).view(bool)
 
     @cached_property
     def ids(self) -> Indices:
+        """Each kept candidate's index, which is its `group_id`."""
         return np.flatnonzero(self.flags)
 
 
@@ -92,12 +99,13 @@ class Manifest(BaseModel):
 
     @property
     def shard_size(self) -> int:
+        """The groups in each shard. The last may have fewer."""
         assert self.recipe.shard_size
         return self.recipe.shard_size
 
     @property
     def shards(self) -> int:
-        return -(-self.groups // self.shard_size)
+        return ceil_div(self.groups, self.shard_size)
 
     @property
     def physics_version(self) -> int:
@@ -107,110 +115,128 @@ class Manifest(BaseModel):
     @property
     def awaits_filter(self) -> bool:
         """Whether the recipe's filter has yet to find some of the groups."""
-        return self.recipe.where is not None and (not self.selection or len(self.selection.ids) < self.groups)
-
-    def group_ids(self, shard: int) -> Indices:
-        start, stop = shard * self.shard_size, min((shard + 1) * self.shard_size, self.groups)
-        return self.selection.ids[start:stop] if self.selection else np.arange(start, stop)
+        if self.recipe.where is None:
+            return False
+        return self.selection is None or len(self.selection.ids) < self.groups
 
     @cached_property
     def shard_description(self) -> bytes:
-        """The manifest as each shard repeats it, without what changes when a dataset grows."""
+        """The manifest as each shard repeats it: JSON, without what changes when a dataset grows."""
         return self.model_dump_json(exclude={"selection": True, "grown_from": True, "recipe": {"groups"}}).encode()
 
-    def resized(self, groups: int) -> "Manifest":
-        """`grown_from` keeps the earlier sizes, since each can have left a shard that is now too short."""
-        recipe = self.recipe.model_copy(update={"groups": groups})
-        earlier = (*self.grown_from, self.groups) if groups > self.groups else self.grown_from
-        resized = self.model_copy(update={"recipe": recipe, "grown_from": earlier})
-        require_within(resized.shards, LIMITS.shards, "shards (raise the shard size)")
+    def ids_at(self, places: Indices) -> Indices:
+        """The `group_id` of the groups at these places in the dataset."""
+        return self.selection.ids[places] if self.selection else places
+
+    def group_ids(self, shard: int) -> Indices:
+        """The `group_id` of each group in a shard."""
+        start = shard * self.shard_size
+        stop = min(start + self.shard_size, self.groups)
+        return self.selection.ids[start:stop] if self.selection else np.arange(start, stop)
+
+    def groups_in(self, shards: Iterable[int]) -> int:
+        """How many groups these shards hold together."""
+        return sum(min(self.shard_size, self.groups - index * self.shard_size) for index in shards)
+
+    def stores(self, path: str) -> bool:
+        """Whether the dataset has an array that a simulation gives. It lacks those of properties added since."""
+        folder, _, name = path.partition("/")[2].partition("/")
+        if folder == "variables":
+            return name in self._stored_variables
+        if folder == "series":
+            return name in self._stored_series
+        return True
+
+    def with_settings(self, **settings: object) -> Self:
+        """A copy whose recipe has these settings, which are taken as they are."""
+        return self._with(recipe=self.recipe.model_copy(update=settings))
+
+    def with_selection(self, selection: Selection | None) -> Self:
+        return self._with(selection=selection)
+
+    def resized(self, groups: int) -> Self:
+        """A copy with this many groups. `grown_from` keeps each earlier size, since it can have left a short shard."""
+        resized = self.with_settings(groups=groups)
+        resized.require_few_shards()
+        if groups > self.groups:
+            return resized._with(grown_from=(*self.grown_from, self.groups))
         return resized
 
+    def require_few_shards(self) -> None:
+        require_within(self.shards, LIMITS.shards, "shards (raise the shard size)")
+
     def read_scene(self, folder: Path) -> Scene:
+        """The stored scene, with its meshes from the dataset's folder."""
         return scene_from_json(self.scene, partial(read_mesh, folder))
 
     def read_experiment(self, folder: Path) -> Experiment:
+        """The stored scene and arms, for reading. To simulate them, a job asks `runnable_experiment`."""
         return experiment_of(self.recipe, self.read_scene(folder))
+
+    @cached_property
+    def _stored_variables(self) -> frozenset[str]:
+        return frozenset(self.variables)
+
+    @cached_property
+    def _stored_series(self) -> frozenset[str]:
+        return frozenset(self.series)
+
+    def _with(self, **changes: object) -> Self:
+        # `model_copy` would copy the cached properties too, and they may no longer be true.
+        fields: dict[str, Any] = {name: getattr(self, name) for name in type(self).model_fields} | changes
+        return self.model_construct(**fields)
 
 
 def experiment_of(recipe: Recipe, scene: Scene) -> Experiment:
     arms = read_arms(scene.default_arms if recipe.do is None else recipe.do, scene)
-    return Experiment(scene, arms, recipe.seed, recipe.repeats, recipe.resample, recipe.engine, recipe.contacts)
-
-
-def identity(recipe: Recipe, experiment: Experiment, selection: Selection | None = None) -> dict[str, Any]:
-    """What two runs must agree on to write into one folder, however each spelt it. Pixels can be added later."""
-    scene = scene_to_json(experiment.scene)
-    return {
-        **recipe.model_dump(mode="json", exclude={"groups", "set", "render", "resolution"}, exclude_defaults=True),
-        "scene": {key: value for key, value in scene.items() if key not in ("description", "default_arms", "options")},
-        "do": [[arm.text, arm.family] for arm in experiment.arms],
-        **({"chosen": selection.kept} if selection and selection.chosen else {}),
-    }
-
-
-def fingerprint(recipe: Recipe, experiment: Experiment, selection: Selection | None = None) -> str:
-    return _digest(identity(recipe, experiment, selection))
-
-
-def _digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def describe(
-    recipe: Recipe, experiment: Experiment, versions: dict[str, str], probe: str, selection: Selection | None
-) -> Manifest:
-    """The manifest of a resolved recipe, whose arms and shard size are given."""
-    scene = experiment.scene
-    units = {each.name: each.spec.unit for each in scene.equations if each.spec and each.spec.unit}
-    manifest = Manifest(
-        fingerprint=fingerprint(recipe, experiment, selection),
-        recipe=recipe,
-        selection=selection,
-        frames=scene.frames,
-        fps=scene.fps,
-        bodies=tuple(scene.body_index),
-        joints=tuple(joint.name for joint in scene.joints),
-        arms=tuple(arm.text for arm in experiment.arms),
-        targets=tuple(target.text for target in experiment.targets),
-        variables=experiment.variables,
-        series=experiment.series,
-        outcomes=scene.outcomes,
-        hidden=tuple(each.name for each in scene.equations if each.hidden),
-        units={**STATE_UNITS, "impulse": "N s", **units},
-        failures=tuple(failure.name.lower() for failure in Failure),
-        versions=versions,
-        probe=probe,
-        graph=asdict(graph_of(scene)),
-        scene=scene_to_json(scene),
+    return Experiment(
+        scene,
+        arms,
+        seed=recipe.seed,
+        repeats=recipe.repeats,
+        resample=recipe.resample,
+        engine=recipe.engine,
+        contacts=recipe.contacts,
     )
-    return manifest.resized(recipe.groups)
 
 
-def write_manifest(folder: Path, manifest: Manifest, scene: Scene, exclusive: bool = False) -> None:
-    """With `exclusive`, raises `FileExistsError` if the folder has a manifest. `checksum` covers the other keys."""
+def json_digest(data: object) -> str:
+    """A hash of plain data, which does not depend on the order of its keys."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:DIGEST_DIGITS]
+
+
+def write_manifest(folder: Path, manifest: Manifest, scene: Scene, *, exclusive: bool = False) -> None:
+    """Write the scene's meshes, and then the manifest with a `checksum` of its other keys.
+
+    With `exclusive`, a manifest that the folder has stays, and `FileExistsError` is raised.
+    """
     write_meshes(folder, scene.meshes)
     data = json.loads(manifest.model_dump_json())
-    with replacing(folder / MANIFEST, exclusive) as temporary:
-        temporary.write_text(json.dumps({**data, "checksum": _digest(data)}, indent=1), encoding="utf-8")
+    text = json.dumps({**data, "checksum": json_digest(data)}, indent=1)
+    with replacing(folder / MANIFEST, exclusive=exclusive) as temporary:
+        temporary.write_text(text, encoding="utf-8")
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """A dataset's manifest. Raises `InputError` if there is none or it is too new, and `RunError` if it is damaged."""
     path = folder / MANIFEST
     try:
-        data = json.loads(path.read_bytes())
+        content = path.read_bytes()
+    except NotADirectoryError:
+        raise InputError(f"{folder} is not a dataset; name the folder that holds {MANIFEST}, not a file") from None
+    except OSError as error:
+        raise InputError(f"{folder} is not a dataset: {MANIFEST}: {error.strerror}") from None
+    try:
+        data = json.loads(content)
         if data["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has format version {data['format_version']}, and this butfor reads up to {FORMAT_VERSION}; "
                 "upgrade butfor"
             )
-        if data.pop("checksum") != _digest(data):
+        checksum = data.pop("checksum")
+        if checksum != json_digest(data):
             raise _damaged(path)
         manifest = Manifest.model_validate(data)
-    except NotADirectoryError:
-        raise InputError(f"{folder} is not a dataset; name the folder that holds {MANIFEST}, not a file") from None
-    except OSError as error:
-        raise InputError(f"{folder} is not a dataset: {MANIFEST}: {error.strerror}") from None
     except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError, RecursionError):
         raise _damaged(path) from None
     if manifest.recipe.shard_size is None or manifest.recipe.do is None:

@@ -7,6 +7,8 @@ from butfor.errors import InputError
 
 
 class JobPart(NamedTuple):
+    """Part `number`, counted from 0, of `total` parts."""
+
     number: int
     total: int
 
@@ -14,22 +16,22 @@ class JobPart(NamedTuple):
         return f"{self.number}/{self.total}"
 
     def shards(self, count: int) -> range:
-        """Every `total`-th shard, so that a shard's part stays the same when the dataset grows."""
+        """Its share of `count` shards: every `total`-th, so that a shard keeps its part when the dataset grows."""
         return range(self.number, count, self.total)
 
 
-WHOLE = JobPart(0, 1)
+WHOLE = JobPart(number=0, total=1)
 
 
-def read_part(given: str | tuple[int, int] | None, overwrite: bool) -> JobPart:
-    """From "I/N" or (I, N)."""
+def read_part(given: str | tuple[int, int] | None, *, overwrite: bool) -> JobPart:
+    """The part that a user gave as "I/N" or (I, N), or the whole job for None."""
     if given is None:
         return WHOLE
     text = "/".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
-    match = re.fullmatch("([0-9]{1,9})/([0-9]{1,9})", text.strip())
-    if not match or int(match[1]) >= int(match[2]):
+    match = re.fullmatch("(?P<number>[0-9]{1,9})/(?P<total>[0-9]{1,9})", text.strip())
+    part = JobPart(int(match["number"]), int(match["total"])) if match else None
+    if part is None or part.number >= part.total:
         raise InputError(f"part {text[:50]!r} cannot be used; write I/N with I from 0 to N-1, as in 0/4 to 3/4")
-    part = JobPart(int(match[1]), int(match[2]))
     if overwrite and part != WHOLE:
         raise InputError(
             "with --overwrite each part would delete the others' shards; choose another folder, or empty this one"

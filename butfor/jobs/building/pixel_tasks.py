@@ -1,52 +1,73 @@
 """Spreads the drawing of groups over the workers, in tasks whose size does not depend on the shard's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from butfor.datasets.pixels.encoder import DRAWN_BYTES, Clips, Film
 from butfor.datasets.pixels.renderer_inputs import Arrays, Looks
-from butfor.datasets.storage.writer import Batch
+from butfor.datasets.storage.writer import PackedArrays
+from butfor.jobs.building.progress import Advance
 from butfor.jobs.building.workers import Workers
 from butfor.model.experiment import KINDS, Experiment
 from butfor.sim.simulator import Simulator
 
 
-def drawn_from(experiment: Experiment) -> set[str]:
-    """The paths of the arrays that pixels depend on."""
-    names = {name for camera in experiment.scene.cameras for name in Looks(experiment, camera).names}
+@dataclass
+class _PixelTask:
+    """What one worker draws in one call.
+
+    Attributes:
+        lots: The clips to draw, a lot at a time.
+        stored_clips: How many clips of the shard these fill. Twins share clips, so fewer are drawn.
+        finished_groups: How many groups have all their pixels once this task and those before it are done.
+    """
+
+    lots: list[Clips] = field(default_factory=list)
+    stored_clips: int = 0
+    finished_groups: int = 0
+
+
+def renderer_input_paths(experiment: Experiment) -> set[str]:
+    """The paths of the arrays that pixels are drawn from."""
+    names: set[str] = set()
+    for camera in experiment.scene.cameras:
+        names.update(Looks(experiment, camera).names)
     return {f"{kind}/{name}" for kind in KINDS for name in names}
 
 
 def pixel_batches(
-    film: Film, arrays: Arrays, first: int, workers: Workers, progress: Callable[[int], object]
-) -> Iterator[Batch]:
-    """The pixels of a shard's groups from `first` on, whose `arrays` are those of `drawn_from`."""
-    for batches, finished in workers.map(_draw, _tasks(film, workers.experiment, arrays, first)):
+    encoder: Film, inputs: Arrays, first: int, workers: Workers, advance: Advance
+) -> Iterator[PackedArrays]:
+    """The compressed pixels of a shard's groups from row `first` on, given their arrays at `renderer_input_paths`."""
+    calls = ((encoder, task) for task in _tasks(encoder, workers.experiment, inputs, first))
+    for batches, finished_groups in workers.map(_draw, calls):
         yield from batches
-        progress(finished)
+        advance(finished_groups)
 
 
-def _tasks(film: Film, experiment: Experiment, arrays: Arrays, first: int) -> Iterator[tuple[Film, list[Clips], int]]:
-    """Each has about `DRAWN_BYTES` of pixels, and comes with the number of groups that it finishes."""
-    views = [Looks(experiment, camera) for camera in experiment.scene.cameras]
-    room = DRAWN_BYTES // film.clip_bytes(experiment.scene.frames)
-    task: list[Clips] = []
-    held = finished = 0
-    for index in range(len(arrays["observational/position"])):
-        group = {path: array[index] for path, array in arrays.items()}
-        for clips in (clips for looks in views for clips in film.cut(looks, group, first + index)):
-            count = sum(map(len, clips.places))
-            if task and held + count > room:
-                yield film, task, finished
-                task, held, finished = [], 0, 0
-            task.append(clips)
-            held += count
-        finished += 1
-    yield film, task, finished
+def _tasks(encoder: Film, experiment: Experiment, inputs: Arrays, first: int) -> Iterator[_PixelTask]:
+    """The groups' clips, in tasks of about `DRAWN_BYTES` of pixels."""
+    cameras = [Looks(experiment, camera) for camera in experiment.scene.cameras]
+    most_clips = DRAWN_BYTES // encoder.clip_bytes(experiment.scene.frames)
+    task = _PixelTask()
+    for row in range(len(inputs["observational/position"])):
+        group = {path: array[row] for path, array in inputs.items()}
+        for camera in cameras:
+            for lot in encoder.cut(camera, group, first + row):
+                stored_clips = sum(len(places) for places in lot.places)
+                if task.lots and task.stored_clips + stored_clips > most_clips:
+                    yield task
+                    task = _PixelTask()
+                task.lots.append(lot)
+                task.stored_clips += stored_clips
+        task.finished_groups += 1
+    yield task
 
 
-def _draw(simulator: Simulator, film: Film, task: list[Clips], finished: int) -> tuple[list[Batch], int]:
+def _draw(simulator: Simulator, encoder: Film, task: _PixelTask) -> tuple[list[PackedArrays], int]:
+    """A task's compressed pixels, and the number of groups that it finishes."""
     batches = []
-    for clips in task:
+    for lot in task.lots:
         simulator.tick()
-        batches.append(Batch(film.draw(simulator.experiment, clips), {}))
-    return batches, finished
+        batches.append(PackedArrays(compressed=encoder.draw(simulator.experiment, lot)))
+    return batches, task.finished_groups

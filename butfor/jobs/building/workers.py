@@ -31,33 +31,44 @@ Result = TypeVar("Result")
 MOST_THREADS = 4
 """Equations are evaluated under the GIL, so more threads than this would wait for each other."""
 
-PATIENCE = 0.5
-"""Seconds to wait for threads to stop. One that is compiling cannot, and is left to finish."""
+STOP_SECONDS = 0.5
+"""How long to wait for threads to stop. One that is compiling cannot, and is left to finish."""
+
+PARENT_POLL_SECONDS = 0.2
 
 PARENTS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
 """Terminals and schedulers send these to every process of a job. Only the parent acts on them."""
 
-_own = threading.local()
+_this_worker = threading.local()
+"""Holds the `simulator` of the thread or process that reads it."""
 
 
 def worker_count(workers: int | None = None) -> int:
-    """As many as are given, or else the CPUs that this process may use, given its affinity and its cgroup's quota."""
+    """The number of workers given, or else of the CPUs that this process's affinity and cgroup quota allow."""
     return int(loky.cpu_count()) if workers is None else read_count("workers", workers)
 
 
 class Workers:
-    """Runs functions of a simulator. Leaving the `with` block abandons whatever is still running."""
+    """A pool that calls functions with a worker's own simulator of `experiment` as their first argument.
+
+    A few workers are threads, if the engine releases the GIL, and more are processes. Leaving the `with` block abandons
+    whatever is still running.
+    """
 
     def __init__(self, experiment: Experiment, count: int) -> None:
-        self.experiment, self.count = experiment, count
-        self.threads = count == 1 or (count <= MOST_THREADS and engine_type(experiment.engine).releases_gil)
+        self.experiment = experiment
+        self.count = count
+        self.uses_threads = count == 1 or (count <= MOST_THREADS and engine_type(experiment.engine).releases_gil)
+        # A future and not an event, so that one call can wait for this or for a result.
         self._stopped: Future[Any] = Future()
         self._simulators: list[Simulator] = []
-        self._pool: Executor = (
-            ThreadPoolExecutor(count, initializer=self._prepare_thread)
-            if self.threads
-            else loky.ProcessPoolExecutor(count, initializer=_prepare_process, initargs=(experiment, os.getpid()))
-        )
+        self._pool: Executor
+        if self.uses_threads:
+            self._pool = ThreadPoolExecutor(count, initializer=self._prepare_thread)
+        else:
+            self._pool = loky.ProcessPoolExecutor(
+                count, initializer=_prepare_process, initargs=(experiment, os.getpid())
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -66,19 +77,21 @@ class Workers:
         self.stop()
 
     def stop(self) -> None:
+        """Kill the processes, or make the threads give up at their next frame. Waiting callers get `CancelledError`."""
         if self._stopped.done():
             return
         self._stopped.set_result(None)
         closing = threading.Thread(target=self._close)
         closing.start()
-        closing.join(PATIENCE if self.threads else None)
+        closing.join(STOP_SECONDS if self.uses_threads else None)
 
-    def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def run(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """The result of `function(simulator, *arguments)` on one worker."""
         (result,) = self.map(function, [arguments])
         return result
 
-    def map(self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
-        """`function(simulator, *call)` for each call, in order. Only a few results wait in memory at a time."""
+    def map(self, function: Callable[..., Result], calls: Iterable[tuple[object, ...]]) -> Iterator[Result]:
+        """The result of `function(simulator, *call)` for each call, in order. Only a few wait in memory at a time."""
         waiting: deque[Future[Result]] = deque()
         try:
             for call in calls:
@@ -89,7 +102,7 @@ class Workers:
             while waiting:
                 yield self._result(waiting.popleft())
         except BrokenExecutor as error:
-            if self.threads:
+            if self.uses_threads:
                 raise
             raise RunError(
                 "a worker process was killed, most often for lack of memory; finished shards are kept, "
@@ -97,32 +110,37 @@ class Workers:
             ) from error
         finally:
             # loky fails on a cancelled future when it shuts down.
-            for future in waiting if self.threads else ():
-                future.cancel()
+            if self.uses_threads:
+                for future in waiting:
+                    future.cancel()
 
     def _result(self, future: Future[Result]) -> Result:
         wait([future, self._stopped], return_when=FIRST_COMPLETED)
-        self._check()
+        self._raise_if_stopped()
         return future.result()
 
     def _close(self) -> None:
-        self._pool.shutdown(**({"cancel_futures": True} if self.threads else {"kill_workers": True}))
+        if self.uses_threads:
+            self._pool.shutdown(cancel_futures=True)
+        else:
+            self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
         for simulator in self._simulators:
             simulator.close()
 
     def _prepare_thread(self) -> None:
-        _own.simulator = Simulator(self.experiment)
-        _own.simulator.tick = self._check
-        self._simulators.append(_own.simulator)
+        simulator = Simulator(self.experiment)
+        simulator.tick = self._raise_if_stopped
+        self._simulators.append(simulator)
+        _this_worker.simulator = simulator
 
-    def _check(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self._stopped.done():
             raise CancelledError
 
 
 @contextmanager
 def _signals_blocked() -> Iterator[None]:
-    """Workers that start in this block inherit the mask, so it covers them from their first instruction."""
+    """Block the parent's signals. Workers that start meanwhile inherit the mask, from their first instruction on."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, PARENTS_SIGNALS)
     try:
         yield
@@ -133,16 +151,16 @@ def _signals_blocked() -> Iterator[None]:
 def _prepare_process(experiment: Experiment, parent: int) -> None:
     # loky restarts a worker that has grown by 300 MB, which PyBullet's worlds do without leaking.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    _own.simulator = Simulator(experiment)
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+    _this_worker.simulator = Simulator(experiment)
 
 
-def _end_with(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers."""
+def _exit_with_parent(parent: int) -> None:
+    """End this process once its parent has gone, since a parent that is killed outright cannot stop its workers."""
     while os.getppid() == parent:
-        time.sleep(0.2)
+        time.sleep(PARENT_POLL_SECONDS)
     os._exit(1)
 
 
-def _call(function: Callable[..., Result], *arguments: Any) -> Result:
-    return function(_own.simulator, *arguments)
+def _call(function: Callable[..., Result], *arguments: object) -> Result:
+    return function(_this_worker.simulator, *arguments)

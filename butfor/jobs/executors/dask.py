@@ -3,53 +3,70 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, TypeAlias
 
 from butfor.datasets.storage.manifest import Manifest
 from butfor.errors import InputError, RunError, import_extra
+from butfor.jobs.building.progress import progress_bar
 from butfor.jobs.building.resuming import finish_shard
 from butfor.jobs.building.workers import Workers
-from butfor.jobs.executors.pickled_experiment import Parcel
+from butfor.jobs.executors.pickled_experiment import PickledExperiment
 from butfor.jobs.planning.physics_version import require_same_physics
 from butfor.jobs.planning.probe import require_reproduction
 from butfor.model.experiment import Experiment
 
+if TYPE_CHECKING:
+    from distributed import Client
+    from distributed.deploy.cluster import Cluster
+
+DaskTarget: TypeAlias = "str | Cluster | Client"
+"""A scheduler's address, a cluster or a client."""
+
 CONNECTION_SECONDS = 10
 
 
+class DaskJob:
+    """What every task needs. It is a plain class, since Dask would search a tuple or a dataclass for other tasks."""
+
+    def __init__(self, folder: Path, manifest: Manifest, experiment: PickledExperiment) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.experiment = experiment
+
+
 @contextmanager
-def connection(cluster: Any) -> Iterator[Any]:
+def connection(target: DaskTarget) -> Iterator["Client"]:
     """A client for a scheduler's address or a cluster object. A client that is given stays open."""
     distributed = import_extra("distributed", "dask")
-    if isinstance(cluster, distributed.Client):
-        yield cluster
+    if isinstance(target, distributed.Client):
+        yield target
         return
     try:
-        # Dask would take a malformed address for a scheduler that is slow to answer, and none for a wish to start one.
-        if isinstance(cluster, str) and not distributed.comm.get_address_host_port(cluster, strict=False)[1]:
-            raise ValueError("it has no port")
-        client = distributed.Client(cluster, timeout=CONNECTION_SECONDS, set_as_default=False)
+        if isinstance(target, str):
+            # Dask would take a malformed address for a slow scheduler, and an empty one for a wish to start its own.
+            _host, port = distributed.comm.get_address_host_port(target, strict=False)
+            if not port:
+                raise ValueError("it has no port")
+        client = distributed.Client(target, timeout=CONNECTION_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
-            f"cannot reach a Dask scheduler at {cluster!r} ({error}); give its address, as in tcp://HOST:8786"
+            f"cannot reach a Dask scheduler at {target!r} ({error}); give its address, as in tcp://HOST:8786"
         ) from None
     with client:
         yield client
 
 
 def build_on_dask(
-    client: Any, folder: Path, manifest: Manifest, shards: Sequence[int], experiment: Experiment, progress: bool
+    client: "Client", folder: Path, manifest: Manifest, shards: Sequence[int], experiment: Experiment, *, progress: bool
 ) -> None:
-    """Dask itself sends the task of a worker that dies to another."""
+    """Build these shards, and return when all are written. Dask itself sends a dead worker's task to another."""
     distributed = import_extra("distributed", "dask")
+    job = DaskJob(folder.absolute(), manifest, PickledExperiment.of(experiment))
     # As a task's result, the job crosses the network once for each worker, and is made again if a worker is lost.
-    job = client.submit(_as_given, Job(folder.absolute(), manifest, Parcel.of(experiment)), pure=False)
-    tasks = client.map(_finish, shards, job=job, pure=False)
-    groups = sum(len(manifest.group_ids(index)) for index in shards)
+    shared_job = client.submit(_identity, job, pure=False)
+    tasks = client.map(run_task, shards, job=shared_job, pure=False)
     try:
-        with tqdm(total=groups, unit=" groups", disable=not progress, leave=False, smoothing=0) as bar:
+        with progress_bar(manifest.groups_in(shards), shown=progress) as bar:
             for task in distributed.as_completed(tasks, loop=client.loop):
                 bar.update(task.result())
     except (InputError, RunError):
@@ -61,23 +78,17 @@ def build_on_dask(
         ) from error
     finally:
         if client.status == "running":
-            client.cancel(tasks)
+            client.cancel(tasks)  # type: ignore[no-untyped-call]
 
 
-class Job:
-    """What every task needs. Dask would search a tuple or a dataclass for other tasks."""
-
-    def __init__(self, folder: Path, manifest: Manifest, parcel: Parcel) -> None:
-        self.folder, self.manifest, self.parcel = folder, manifest, parcel
-
-
-def _as_given(job: Job) -> Job:
-    return job
-
-
-def _finish(index: int, job: Job) -> int:
+def run_task(index: int, job: DaskJob) -> int:
+    """On a worker, which may have another butfor and another CPU: finish one shard, and return its number of groups."""
     require_same_physics(job.folder, job.manifest)
-    with Workers(job.parcel.open(), 1) as workers:
+    with Workers(job.experiment.load(), 1) as workers:
         workers.run(require_reproduction, job.manifest)
         finish_shard(job.folder, job.manifest, index, workers)
-    return len(job.manifest.group_ids(index))
+    return job.manifest.groups_in([index])
+
+
+def _identity(job: DaskJob) -> DaskJob:
+    return job

@@ -5,18 +5,21 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from tqdm import tqdm
-
+from butfor.arrays import ceil_div
 from butfor.datasets.storage.manifest import Manifest
+from butfor.jobs.building.progress import Advance, progress_bar
 from butfor.jobs.building.resuming import finish_shard
 from butfor.jobs.building.shard import batch_size
 from butfor.jobs.building.workers import Workers
 
+BuildShard = Callable[[Path, Manifest, int, Workers, Advance], None]
 
-def open_shards(manifest: Manifest, workers: Workers) -> int:
-    """Several shards are open at once, so that no worker waits while one is being closed."""
-    batches = -(-manifest.shard_size // batch_size(workers.experiment, manifest.groups, workers.count))
-    return 1 + -(-workers.count // batches)
+
+def shards_at_once(manifest: Manifest, workers: Workers) -> int:
+    """How many shards to keep open: enough to give every worker a batch, and one more while another is being closed."""
+    batch = batch_size(workers.experiment, groups=manifest.groups, workers=workers.count)
+    batches_in_shard = ceil_div(manifest.shard_size, batch)
+    return ceil_div(workers.count, batches_in_shard) + 1
 
 
 def build_locally(
@@ -24,24 +27,25 @@ def build_locally(
     manifest: Manifest,
     shards: Sequence[int],
     workers: Workers,
+    *,
     progress: bool,
-    build: Callable[[Path, Manifest, int, Workers, Callable[[int], None]], None] = finish_shard,
+    build: BuildShard = finish_shard,
 ) -> None:
-    groups = sum(len(manifest.group_ids(index)) for index in shards)
-    lock = threading.Lock()
+    """Call `build` for each shard, on a thread that feeds the workers and writes the file. A failure stops them all."""
+    bar_lock = threading.Lock()
 
-    def advance(count: int) -> None:
-        with lock:
-            bar.update(count)
+    def advance(groups: int) -> None:
+        with bar_lock:
+            bar.update(groups)
 
     with (
-        tqdm(total=groups, unit=" groups", disable=not progress, leave=False, delay=0.5, smoothing=0) as bar,
-        ThreadPoolExecutor(open_shards(manifest, workers)) as writers,
+        progress_bar(manifest.groups_in(shards), shown=progress) as bar,
+        ThreadPoolExecutor(shards_at_once(manifest, workers)) as writers,
     ):
         try:
             builds = [writers.submit(build, folder, manifest, index, workers, advance) for index in shards]
-            for each in as_completed(builds):
-                each.result()
+            for finished in as_completed(builds):
+                finished.result()
         except BaseException:
             writers.shutdown(wait=False, cancel_futures=True)
             workers.stop()

@@ -3,40 +3,50 @@
 import hashlib
 import os
 import re
-import subprocess
-import sys
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from time import sleep
 
-from butfor.datasets.storage.deleting import tidy
-from butfor.datasets.storage.folder import LOGS, shard_indices
+from butfor.datasets.storage.deleting import delete_dataset, tidy
+from butfor.datasets.storage.folder import LOGS
 from butfor.datasets.storage.manifest import Manifest, read_manifest
 from butfor.datasets.storage.shards import survey
 from butfor.datasets.summary import Summary
-from butfor.errors import InputError, RunError, import_extra, read_count
+from butfor.errors import InputError, RunError, counted, import_extra, read_count
 from butfor.jobs.building.parts import JobPart
 from butfor.jobs.building.resuming import outstanding
 from butfor.jobs.building.workers import Workers
-from butfor.jobs.executors.local import build_locally
-from butfor.jobs.executors.pickled_experiment import Parcel
+from butfor.jobs.executors.pickled_experiment import PickledExperiment
 from butfor.jobs.executors.slurm_allocation import Allocation
+from butfor.jobs.executors.slurm_queue import enqueue, is_queued, max_array_size
+from butfor.jobs.executors.slurm_task import SlurmTask
 from butfor.jobs.generate import conclude
-from butfor.jobs.planning.plan import clear, draft, plan
+from butfor.jobs.planning.keywords import recipe_settings, takes_recipe
+from butfor.jobs.planning.plan import plan, propose
 from butfor.jobs.planning.request import SceneSource, make_request
+from butfor.model.experiment import Resample
 from butfor.model.recipe import Recipe
 
 DEFAULT_TASKS = 256
 
-MOST_STALLS = 3
-"""A task that times out this often in a row without finishing a shard is not requeued again."""
+FIRST_POLL_SECONDS = 1.0
+LONGEST_POLL_SECONDS = 60.0
+POLL_GROWTH = 1.1
+"""The longer a job has run, the less often Slurm is asked whether it has ended."""
 
 
 @dataclass(frozen=True)
 class Submission:
-    """`jobs` are the ids of the arrays. They hold `tasks` tasks, which build `shards` shards."""
+    """What `submit` has queued.
+
+    Attributes:
+        folder: The dataset's folder.
+        name: The name that all its jobs have in the queue.
+        jobs: The ids of the job arrays. There are none if no shard was missing.
+        tasks: How many tasks the arrays hold.
+        shards: How many shards those are to build.
+    """
 
     folder: Path
     name: str
@@ -48,161 +58,145 @@ class Submission:
         if not self.jobs:
             return f"{self.folder} has every shard, so nothing was submitted"
         return (
-            f"submitted {self.shards:,} shard{'s' * (self.shards > 1)} as {self.tasks:,} task{'s' * (self.tasks > 1)} "
+            f"submitted {counted(self.shards, 'shard')} as {counted(self.tasks, 'task')} "
             f"of job {', '.join(self.jobs)}, named {self.name}\n"
-            f"logs: {self.folder / LOGS}\nprogress: butfor info {self.folder}"
+            f"logs: {self.folder / LOGS}\n"
+            f"progress: butfor info {self.folder}"
         )
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         return {**vars(self), "folder": str(self.folder)}
 
     def wait(self) -> Summary:
-        """Returns when no task is left in the queue. Raises `RunError` as `generate` does."""
-        pause = 1.0
-        while _queued(self.name):
-            time.sleep(pause := min(pause * 1.1, 60))
+        """Wait until no task is left in the queue.
+
+        Returns:
+            The summary of the whole dataset.
+
+        Raises:
+            RunError: If shards are still missing, or over 1% of an arm's rollouts are invalid.
+        """
+        pause = FIRST_POLL_SECONDS
+        while is_queued(self.name):
+            pause = min(pause * POLL_GROWTH, LONGEST_POLL_SECONDS)
+            sleep(pause)
         try:
             manifest = read_manifest(self.folder)
         except InputError:
             raise RunError(f"the tasks ended before the dataset was begun; see {self.folder / LOGS}") from None
-        if lacking := outstanding(self.folder, manifest, range(manifest.shards)):
+        missing = outstanding(self.folder, manifest, range(manifest.shards))
+        if missing:
             raise RunError(
-                f"the tasks ended with {len(lacking):,} of {manifest.shards:,} shards missing; "
+                f"the tasks ended with {len(missing):,} of {manifest.shards:,} shards missing; "
                 f"see {self.folder / LOGS}, and submit again"
             )
-        return conclude(self.folder, manifest)
+        return conclude(self.folder, manifest, range(manifest.shards))
 
 
+@takes_recipe
 def submit(
     scene: SceneSource,
     output: str | os.PathLike[str] | None = None,
     *,
+    groups: int | None = None,
+    seed: int | None = None,
+    do: str | Sequence[str] | None = None,
+    repeats: int | None = None,
+    resample: Resample | None = None,
+    set: Mapping[str, object] | None = None,
+    where: str | None = None,
+    engine: str | None = None,
+    contacts: bool | None = None,
+    render: str | Sequence[str] | None = None,
+    resolution: int | str | Sequence[int] | None = None,
+    shard_size: int | None = None,
+    workers: int | None = None,
     partition: str | None = None,
     time: int | str = 60,
     cpus: int | None = None,
     memory: str | None = None,
     tasks: int = DEFAULT_TASKS,
-    slurm: Mapping[str, Any] | None = None,
+    slurm: Mapping[str, object] | None = None,
     overwrite: bool = False,
-    **settings: Any,
 ) -> Submission:
-    """Queue what `generate` would write with these `settings`, as at most `tasks` tasks, and return.
+    """Queue on Slurm the shards that `generate` would write and the folder lacks, and return without waiting.
 
-    `time` (minutes, or "H:MM:SS"), `cpus` and `memory` ("4G") are for each task. `slurm` has further options of sbatch.
+    Args:
+        {recipe}
+        workers: The CPUs for each task, unless `cpus` is given.
+        partition: The partition to run in. By default it is the cluster's.
+        time: Each task's time limit, in minutes or as "[D-]H:MM:SS". A task that reaches it is requeued.
+        cpus: The CPUs for each task. By default it is 1.
+        memory: The memory for each task, as in "4G". By default it is the cluster's.
+        tasks: The most tasks to share the shards between.
+        slurm: Further long options of sbatch by name, with True for one that takes no value.
+        overwrite: Replace the dataset that the folder holds.
+
+    Returns:
+        The submission, which has the ids of its `jobs`, and can `wait()` for them.
+
+    Raises:
+        InputError: If the request cannot be used, or tasks for the folder are still in the queue. Nothing is written.
+        RunError: If Slurm fails, or refuses the job.
     """
-    submitit = import_extra("submitit", "slurm")
-    request = make_request(scene, settings | {"output": output})
-    cpus = read_count("cpus", request.workers or 1 if cpus is None else cpus)
-    allocation, tasks = Allocation.of(partition, time, cpus, memory, slurm or {}), read_count("tasks", tasks)
+    settings = recipe_settings(locals())
+    import_extra("submitit", "slurm")
+    request = make_request(scene, settings)
+    if cpus is None:
+        cpus = request.workers or 1
+    allocation = Allocation.of(
+        time=time, cpus=read_count("cpus", cpus), partition=partition, memory=memory, extra=slurm
+    )
+    most_tasks = read_count("tasks", tasks)
     folder = request.folder.resolve()
-    if re.search(r"[%\\\n\"']", str(folder)):
-        raise InputError(f"Slurm cannot write logs under {str(folder)!r}; choose a path without %, \\ or quotes")
-    name = f"butfor-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
-    array_size, parcel = _max_array_size(), Parcel.of(request.experiment)
-    if _queued(name):
+    _require_plain_path(folder)
+    name = _job_name(folder)
+    array_size = max_array_size()
+    experiment = PickledExperiment.of(request.experiment)
+    if is_queued(name):
         raise InputError(f"tasks for {folder} are still in the queue; wait for them, or run: scancel --name {name}")
     allocation.require_accepted()
-    with Workers(request.experiment, 1) as workers:
-        manifest = _begin(folder, request.recipe, workers, overwrite)
-    shards = _lacking(folder, manifest)
-    count = min(tasks, len(shards))
+
+    with Workers(request.experiment, 1) as pool:
+        manifest = _prepare_folder(folder, request.recipe, pool, overwrite=overwrite)
+    shards = _shards_to_build(folder, manifest)
+
+    count = min(most_tasks, len(shards))
     work = [
-        Task(folder, manifest.recipe, parcel, JobPart(number, count), shards[number::count], allocation)
+        SlurmTask(folder, manifest.recipe, experiment, JobPart(number, count), shards[number::count], allocation)
         for number in range(count)
     ]
-    executor = submitit.SlurmExecutor(folder / LOGS, max_num_timeout=10**6)
-    executor.update_parameters(job_name=name, array_parallelism=array_size, **allocation.parameters())
-    jobs: list[str] = []
-    # The variables of a job that this runs in are hidden from the new ones, but sbatch must still find the cluster.
-    configuration = {key: value for key, value in os.environ.items() if key.startswith("SLURM_CONF")}
-    for start in range(0, count, array_size):
-        try:
-            with submitit.helpers.clean_env(), executor.batch():
-                os.environ.update(configuration)
-                first, *_ = [executor.submit(task) for task in work[start : start + array_size]]
-        except (submitit.core.utils.FailedJobError, OSError) as error:
-            kept = f"; job {', '.join(jobs)} stays queued, so submit again when it ends" if jobs else ""
-            raise RunError(f"Slurm refused the job: {' '.join(str(error).split())}{kept}") from None
-        jobs.append(first.job_id.partition("_")[0])
-    return Submission(folder, name, jobs, count, len(shards))
+    jobs = enqueue(work, allocation, name=name, logs=folder / LOGS, array_size=array_size)
+    return Submission(folder, name, jobs, tasks=count, shards=len(shards))
 
 
-@dataclass
-class Task:
-    """Some shards of a dataset. `stalls` counts the time limits in a row that it has met without finishing one."""
-
-    folder: Path
-    recipe: Recipe
-    parcel: Parcel
-    part: JobPart
-    shards: list[int]
-    allocation: Allocation
-    stalls: int = 0
-    began: float = 0.0
-    held: int = 0
-
-    def __call__(self) -> None:
-        self.began, self.held = time.monotonic(), self._held()
-        try:
-            with Workers(self.parcel.open(), self.allocation.cpus) as workers:
-                manifest = plan(self.folder, self.recipe, workers, False, False, self.part)
-                shards = outstanding(self.folder, manifest, self.shards)
-                print(f"{len(shards):,} of this task's {len(self.shards):,} shards are to be built", flush=True)
-                build_locally(self.folder, manifest, shards, workers, progress=False)
-            print(conclude(self.folder, manifest, self.part, self.shards))
-        except (InputError, RunError) as error:
-            sys.exit(f"Error: {error}")
-
-    def checkpoint(self) -> Any:
-        """What submitit requeues on a warning of preemption or of the time limit. The shards are the only state."""
-        timed_out = self.began and time.monotonic() - self.began > self.allocation.minutes * 60 / 4
-        stalls = 0 if self._held() > self.held else self.stalls + bool(timed_out)
-        if stalls >= MOST_STALLS:
-            print("Error: no shard fits in the time limit; submit again with a longer --time or more --cpus")
-            return None
-        return import_extra("submitit", "slurm").helpers.DelayedSubmission(replace(self, stalls=stalls, began=0.0))
-
-    def _held(self) -> int:
-        """Grows with each of this task's shards and, before there is a manifest, with a filter's notes."""
-        notes = sum(1 for _ in self.folder.glob(".filter-*"))
-        return notes + 10**9 * len(shard_indices(self.folder).intersection(self.shards))
+def _require_plain_path(folder: Path) -> None:
+    if re.search(r"[%\\\n\"']", str(folder)):
+        raise InputError(f"Slurm cannot write logs under {str(folder)!r}; choose a path without %, \\ or quotes")
 
 
-def _begin(folder: Path, recipe: Recipe, workers: Workers, overwrite: bool) -> Manifest:
-    """A filter's search is work for the cluster, so with one it is the tasks that write the manifest."""
-    manifest, _ = draft(folder, recipe, workers, overwrite)
+def _job_name(folder: Path) -> str:
+    """A name that depends only on the folder, so that a later submission finds this one's tasks in the queue."""
+    return f"butfor-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+
+
+def _prepare_folder(folder: Path, recipe: Recipe, workers: Workers, *, overwrite: bool) -> Manifest:
+    """The dataset's manifest. A filter's search is work for the cluster, so with one it is the tasks that write it."""
+    manifest = propose(folder, recipe, workers, overwrite=overwrite).manifest
     if not manifest.awaits_filter:
-        return plan(folder, recipe, workers, overwrite, progress=False)
+        return plan(folder, recipe, workers, overwrite=overwrite)
     if overwrite:
-        clear(folder)
+        delete_dataset(folder)
     return manifest
 
 
-def _lacking(folder: Path, manifest: Manifest) -> list[int]:
+def _shards_to_build(folder: Path, manifest: Manifest) -> list[int]:
+    every_shard = set(range(manifest.shards))
     if manifest.awaits_filter:
-        whole = len(manifest.selection.ids) // manifest.shard_size if manifest.selection else 0
-        return sorted(set(range(manifest.shards)) - set(survey(folder, manifest, range(whole)).finished))
-    shards = outstanding(folder, manifest, range(manifest.shards))
-    tidy(folder, set(range(manifest.shards)) - set(shards))
+        # Only a shard whose groups have all been found can be finished.
+        found_groups = len(manifest.selection.ids) if manifest.selection else 0
+        finished = survey(folder, manifest, range(found_groups // manifest.shard_size)).finished
+        return sorted(every_shard.difference(finished))
+    shards = outstanding(folder, manifest, every_shard)
+    tidy(folder, every_shard.difference(shards))
     return shards
-
-
-def _max_array_size() -> int:
-    """One, where arrays are switched off, since submitit then submits plain jobs."""
-    match = re.search(r"^MaxArraySize\s*=\s*(\d+)", _ask("scontrol", "show", "config"), re.MULTILINE)
-    return max(int(match[1]), 1) if match else 1
-
-
-def _queued(name: str) -> bool:
-    return bool(_ask("squeue", "--noheader", "--format=%i", f"--name={name}").strip())
-
-
-def _ask(*command: str) -> str:
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    except FileNotFoundError:
-        raise InputError(
-            f"there is no {command[0]} here; submit from a Slurm login node, or use `generate --part` or `--dask`"
-        ) from None
-    except subprocess.CalledProcessError as error:
-        raise RunError(f"{command[0]} failed: {' '.join(error.stderr.split())}; is Slurm up?") from None

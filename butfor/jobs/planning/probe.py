@@ -1,28 +1,27 @@
-"""Checks that run before anything is written: that this machine reproduces a dataset, and that its arms can run."""
+"""The probe: a hash of two short rollouts, by which a machine shows that it reproduces a dataset before it writes."""
 
 import hashlib
 import platform
-from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
 
-from butfor.datasets.storage.manifest import Manifest
-from butfor.errors import InputError, RunError
+from butfor.arrays import Floats
+from butfor.datasets.storage.manifest import DIGEST_DIGITS, Manifest
+from butfor.errors import RunError
 from butfor.model.experiment import Experiment
-from butfor.model.failures import Failure
 from butfor.sim.engines import engine_type
 from butfor.sim.engines.mathematics import sampled_mathematics
-from butfor.sim.groups import simulate_groups
 from butfor.sim.noise import scene_noise
 from butfor.sim.recording.recorder import play
 from butfor.sim.simulator import OBSERVATIONAL, Episodes, Simulator
 
-PROBE_GROUPS, PROBE_FRAMES = 2, 45
-TRIAL_GROUPS = 32
+PROBE_GROUPS = 2
+PROBE_FRAMES = 45
 
 
-def versions(experiment: Experiment) -> dict[str, str]:
+def installed_versions(experiment: Experiment) -> dict[str, str]:
+    """The versions of the software that would simulate an experiment here, as a manifest records them."""
     return {
         "butfor": version("butfor"),
         experiment.engine: engine_type(experiment.engine).version,
@@ -32,51 +31,52 @@ def versions(experiment: Experiment) -> dict[str, str]:
 
 
 def probe(simulator: Simulator) -> str:
-    """A hash of the beginning of the first observational rollouts, at full precision, and of what they rest on."""
-    scene, digest = simulator.experiment.scene, hashlib.sha256(sampled_mathematics(simulator.experiment.engine))
-    noise = scene_noise(scene, simulator.experiment.seed, np.arange(PROBE_GROUPS))
+    """A hash of the first observational rollouts' state and variables, and of samples of the C library's functions."""
+    experiment = simulator.experiment
+    scene = experiment.scene
+    noise = scene_noise(scene, experiment.seed, np.arange(PROBE_GROUPS))
     rollouts = simulator.begin(Episodes(PROBE_GROUPS, noise), [OBSERVATIONAL], ())
     play(rollouts, simulator.tick, frames=min(scene.frames, PROBE_FRAMES))
-    values = [rollouts.equations.values[each.name] for each in scene.equations if each.name not in scene.outcomes]
-    for array in (*(state[rollouts.worlds.failure == 0] for state in rollouts.worlds.snapshot()), *values):
-        array = np.broadcast_to(array, (*array.shape[:-1], PROBE_GROUPS)) if array.shape[-1] == 1 else array
-        digest.update(np.where(np.isnan(array), np.nan, array + 0.0).tobytes())
-    return digest.hexdigest()[:32]
+
+    digest = hashlib.sha256(sampled_mathematics(experiment.engine))
+    valid = rollouts.worlds.failure == 0
+    for state in rollouts.worlds.snapshot():
+        digest.update(_canonical_bytes(state[valid]))
+    for variable in scene.equations:
+        if variable.name not in scene.outcomes:
+            digest.update(_canonical_bytes(rollouts.equations.values[variable.name]))
+    return digest.hexdigest()[:DIGEST_DIGITS]
 
 
 def require_reproduction(simulator: Simulator, manifest: Manifest) -> None:
-    experiment, engine = simulator.experiment, manifest.recipe.engine
-    if versions(experiment)[engine] != manifest.versions.get(engine) or probe(simulator) != manifest.probe:
+    """Raise `RunError` unless this machine has a dataset's version of the engine, and gets its probe."""
+    experiment = simulator.experiment
+    engine = manifest.recipe.engine
+    same_engine = installed_versions(experiment)[engine] == manifest.versions.get(engine)
+    if not same_engine or probe(simulator) != manifest.probe:
         raise RunError(
             f"{platform.node()} does not reproduce the dataset's probe rollout, so it will write nothing: "
-            f"{differences(experiment, manifest)}; run where the dataset was begun, or generate it afresh"
+            f"{why_not_reproduced(experiment, manifest)}; run where the dataset was begun, or generate it afresh"
         )
 
 
-def differences(experiment: Experiment, manifest: Manifest) -> str:
-    """Why this machine may not reproduce a dataset."""
+def why_not_reproduced(experiment: Experiment, manifest: Manifest) -> str:
+    """A clause for a message, on how this machine differs from the one that began a dataset."""
     differing = [
-        f"{key} {value} against the dataset's {manifest.versions.get(key)}"
-        for key, value in versions(experiment).items()
-        if value != manifest.versions.get(key)
+        f"{name} {installed} against the dataset's {manifest.versions.get(name)}"
+        for name, installed in installed_versions(experiment).items()
+        if installed != manifest.versions.get(name)
     ]
     if differing:
         return f"this machine has {', '.join(differing)}"
     return "the versions agree, so the CPU, the C library or a function that the scene calls may differ"
 
 
-def require_runnable(simulator: Simulator) -> None:
-    """Refuse a scene or an arm that takes a value out of its range in every group of a sample."""
-    trial = Simulator(replace(simulator.experiment, repeats=0, contacts=False))
-    trial.tick = simulator.tick
-    names = [f"scene {trial.experiment.scene.name!r}", *(f"arm {arm.text!r}" for arm in trial.experiment.arms)]
-    try:
-        for count in (1, TRIAL_GROUPS):
-            arrays = simulate_groups(trial, np.arange(count))
-            failures = np.column_stack([arrays["observational/failure"], arrays["counterfactual/failure"]])
-            if not (hopeless := (failures == Failure.BAD_VALUE).all(axis=0)).any():
-                return
-    finally:
-        trial.close()
-    cause = "; ".join(sorted(trial.complaints)) or "a force or a state is not finite, or a joint holds what is moved"
-    raise InputError(f"{names[int(hopeless.argmax())]} fails in every group: {cause}")
+def _canonical_bytes(array: Floats) -> bytes:
+    """An array's bytes at full precision, which are equal for equal numbers however those were reached."""
+    if array.shape[-1] == 1:
+        # A value that all rollouts share may be kept only once.
+        array = np.broadcast_to(array, (*array.shape[:-1], PROBE_GROUPS))
+    without_negative_zero = array + 0.0
+    with_one_nan = np.where(np.isnan(array), np.nan, without_negative_zero)
+    return with_one_nan.tobytes()

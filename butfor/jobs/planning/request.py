@@ -25,6 +25,8 @@ from butfor.scenes import find_scene
 SceneSource = str | os.PathLike[str] | SceneFunction | Scene
 """A built-in scene's name, `file.py:function`, a recipe file, a scene function, or the scene that one returned."""
 
+RECIPE_SUFFIXES = (".yaml", ".yml")
+
 
 @dataclass(frozen=True)
 class Request:
@@ -37,72 +39,107 @@ class Request:
 
     @property
     def folder(self) -> Path:
+        """The output, for a job that cannot do without one."""
         if self.output is None:
             raise InputError("no folder is named for the dataset; give one with -o DIR")
         return self.output
 
 
-def make_request(source: SceneSource, given: Mapping[str, Any]) -> Request:
-    """Settings that are `given`, and are not None, override those of a recipe file."""
-    named = not isinstance(source, SceneFunction | Scene)
-    settings: dict[str, Any] = {"scene": str(source) if named else source.name}  # type: ignore[union-attr]
-    if named and Path(settings["scene"]).suffix.lower() in (".yaml", ".yml"):
-        settings = read_recipe(Path(settings["scene"]).expanduser())
-    options = make_recipe({key: value for key, value in settings.items() if key not in RUN_KEYS}).set
+def make_request(source: SceneSource, given: Mapping[str, object]) -> Request:
+    """Build a scene and check its settings. Those that are `given`, and are not None, override a recipe file's."""
+    settings = _settings_of(source)
+    # A given `set` overrides the file's options one by one, and not as a whole.
+    file_options = _recipe_among(settings).set
     settings |= {key: value for key, value in given.items() if value is not None}
-    output, workers = (settings.pop(key, None) for key in RUN_KEYS)
-    recipe = make_recipe(settings)
+    recipe = _recipe_among(settings)
     if recipe.resolution and not recipe.render:
         raise InputError("a resolution is given, but nothing to render; add --render rgb")
-    scene = _build(
-        source if isinstance(source, SceneFunction | Scene) else find_scene(recipe.scene), options | recipe.set
-    )
-    timing = {"duration": scene.duration, "fps": scene.fps, "substeps": scene.substeps}
-    arms = scene.default_arms if recipe.do is None else recipe.do
-    # Datasets get published, so the author's folders are left out.
-    recipe = recipe.model_copy(update={"scene": Path(recipe.scene).name, "do": arms, "set": scene.options | timing})
-    experiment = experiment_of(recipe, scene)
-    require_small_groups(experiment)
+
+    if not isinstance(source, SceneFunction | Scene):
+        source = find_scene(recipe.scene)
+    scene = _build_scene(source, file_options | recipe.set)
+    recipe = _filled_in(recipe, scene)
+    experiment = experiment_to_run(recipe, scene)
     if recipe.where is not None:
         read_filter(recipe.where, scene)
-    workers = None if workers is None else read_count("workers", workers)
-    return Request(recipe, experiment, None if output is None else Path(output).expanduser(), workers)
+
+    output = settings.get("output")
+    workers = settings.get("workers")
+    return Request(
+        recipe,
+        experiment,
+        output=None if output is None else Path(output).expanduser(),
+        workers=None if workers is None else read_count("workers", workers),
+    )
 
 
-def require_small_groups(experiment: Experiment) -> None:
+def experiment_to_run(recipe: Recipe, scene: Scene) -> Experiment:
+    """A recipe's experiment on a scene. Raises `InputError` unless today's rules let it run."""
+    experiment = experiment_of(recipe, scene)
     require_within(
         group_bytes(experiment), LIMITS.group_bytes, "bytes in one group (use fewer arms, repeats or frames)"
     )
+    return experiment
 
 
-def _build(source: SceneFunction | Scene, options: dict[str, Any]) -> Scene:
-    if isinstance(source, Scene):
-        if options:
-            raise InputError(f"scene {source.name!r} has been given its options already; pass its function instead")
-        return source
-    return source(**{name: _option(source, name, value) for name, value in options.items()})
+def _build_scene(source: SceneFunction | Scene, options: Mapping[str, object]) -> Scene:
+    """The scene with these options, which may come from Python, from typed text or from a manifest."""
+    if isinstance(source, SceneFunction):
+        return source(**{name: _read_option(source, name, value) for name, value in options.items()})
+    if options:
+        raise InputError(f"scene {source.name!r} has been given its options already; pass its function instead")
+    return source
 
 
-def _option(source: SceneFunction, name: str, value: Any) -> Any:
-    """An option from Python, from typed text, or from a dataset's manifest."""
-    default = source.defaults.get(name, "")
-    if isinstance(default, bool | int | float | str):
+def _settings_of(source: SceneSource) -> dict[str, Any]:
+    """A recipe file's settings, or else only the scene's name."""
+    if isinstance(source, SceneFunction | Scene):
+        return {"scene": source.name}
+    path = Path(source)
+    if path.suffix.lower() in RECIPE_SUFFIXES:
+        return read_recipe(path.expanduser())
+    return {"scene": str(source)}
+
+
+def _recipe_among(settings: Mapping[str, object]) -> Recipe:
+    return make_recipe({key: value for key, value in settings.items() if key not in RUN_KEYS})
+
+
+def _filled_in(recipe: Recipe, scene: Scene) -> Recipe:
+    """The recipe as a manifest stores it, with the arms and all the options that the scene gave."""
+    timing = {"duration": scene.duration, "fps": scene.fps, "substeps": scene.substeps}
+    return recipe.model_copy(
+        update={
+            # Datasets get published, so the author's folders are left out.
+            "scene": Path(recipe.scene).name,
+            "do": scene.default_arms if recipe.do is None else recipe.do,
+            "set": scene.options | timing,
+        }
+    )
+
+
+def _read_option(function: SceneFunction, name: str, value: object) -> object:
+    default = function.defaults.get(name)
+    if name not in function.defaults or isinstance(default, bool | int | float | str):
+        # The scene function converts these by their default's type, and refuses an unknown name.
         return value
     if has_stand_in(value):
         if value != plain_data(default):
             raise InputError(
                 f"option {name!r} was {value}, which a dataset does not store; "
-                f"in Python, pass the scene with its options, as in scene={source.name}({name}=...)"
+                f"in Python, pass the scene with its options, as in scene={function.name}({name}=...)"
             )
         return default
-    value = _literal(value)
-    return np.asarray(value) if isinstance(default, np.ndarray) and isinstance(value, list) else value
+    value = _read_literal(value)
+    if isinstance(default, np.ndarray) and isinstance(value, list):
+        return np.asarray(value)
+    return value
 
 
-def _literal(value: Any) -> Any:
-    """Typed text, for an option whose default does not say what type it has."""
+def _read_literal(value: object) -> object:
+    """Text as the Python literal that it spells, if it spells one, also inside lists. Anything else stays as it is."""
     if isinstance(value, list):
-        return [_literal(item) for item in value]
+        return [_read_literal(item) for item in value]
     if isinstance(value, str):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return ast.literal_eval(value)

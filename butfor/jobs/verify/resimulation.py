@@ -1,22 +1,23 @@
-"""Simulates stored groups again, and compares."""
+"""Makes a stored experiment runnable, simulates its groups again, and compares them with what is stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from butfor.arrays import Indices
-from butfor.datasets.storage.manifest import Manifest, experiment_of
-from butfor.datasets.storage.shards import Shard, is_event_column
+from butfor.datasets.storage.manifest import Manifest
+from butfor.datasets.storage.shards import Shard, first_events, is_event_column
 from butfor.errors import InputError
+from butfor.jobs.building.progress import Advance, ignore_progress
 from butfor.jobs.building.shard import batch_size
 from butfor.jobs.building.workers import Workers
 from butfor.jobs.planning.physics_version import require_same_physics
-from butfor.jobs.planning.request import SceneSource, make_request
+from butfor.jobs.planning.request import SceneSource, experiment_to_run, make_request
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
 from butfor.scenes import scene_names
@@ -24,23 +25,46 @@ from butfor.sim.groups import simulate_groups
 from butfor.sim.simulator import slices
 
 
+class Mismatch(NamedTuple):
+    """A group, by its place in the dataset, and the path of an array in which it does not come out as stored."""
+
+    place: int
+    path: str
+
+
 def runnable_experiment(folder: Path, manifest: Manifest, source: SceneSource | None) -> Experiment:
-    """The stored experiment. Functions that its scene calls come from `source`, never from a path that it stores."""
+    """A dataset's experiment, ready to be simulated. Every job that simulates a stored scene gets it here.
+
+    Args:
+        folder: The dataset's folder.
+        manifest: Its manifest.
+        source: Where the Python functions come from that its scene calls. They never come from a stored path.
+
+    Raises:
+        InputError: If the dataset has another physics version, today's rules do not let it run, or a function lacks.
+    """
     require_same_physics(folder, manifest)
-    scene = manifest.read_scene(folder)
-    called = {node.name for each in scene.equations for node in each.equation if node.op == "call"}
-    if called:
-        if source is None and manifest.recipe.scene not in scene_names():
+    scene = _with_functions(manifest.read_scene(folder), manifest, source)
+    return experiment_to_run(manifest.recipe, scene)
+
+
+def _with_functions(scene: Scene, manifest: Manifest, source: SceneSource | None) -> Scene:
+    called = {node.name for variable in scene.equations for node in variable.equation if node.op == "call"}
+    if not called:
+        return scene
+    if source is None:
+        if manifest.recipe.scene not in scene_names():
             raise InputError(
                 f"scene {scene.name!r} calls the Python function {min(called)}, which a dataset does not store; "
                 "if you trust the scene's file, name it with --scene FILE.py"
             )
-        options = {} if isinstance(source, Scene) else manifest.recipe.set
-        functions = make_request(source or manifest.recipe.scene, {"set": options, "do": ()}).experiment.scene.functions
-        if lacking := called - functions.keys():
-            raise InputError(f"the scene that was named does not call {min(lacking)}; name the dataset's own")
-        scene = replace(scene, functions=functions)
-    return experiment_of(manifest.recipe, scene)
+        source = manifest.recipe.scene
+    options = {} if isinstance(source, Scene) else manifest.recipe.set
+    functions = make_request(source, {"set": options, "do": ()}).experiment.scene.functions
+    lacking = called - functions.keys()
+    if lacking:
+        raise InputError(f"the scene that was named does not call {min(lacking)}; name the dataset's own")
+    return replace(scene, functions=functions)
 
 
 def mismatches(
@@ -48,34 +72,60 @@ def mismatches(
     manifest: Manifest,
     places: Indices,
     workers: Workers,
+    *,
     compared: Callable[[str], bool] = lambda _: True,
-    progress: Callable[[int], object] = lambda _: None,
-) -> Iterator[tuple[int, str]]:
-    """The groups at these ascending `places` in a dataset that do not come out as stored, each with an array's path."""
-    size = batch_size(workers.experiment, len(places), workers.count)
-    batches = [places[part] for part in slices(len(places), size)]
-    calls = ((manifest.selection.ids[batch] if manifest.selection else batch,) for batch in batches)
+    advance: Advance = ignore_progress,
+) -> Iterator[Mismatch]:
+    """Simulate the groups at these ascending places again, and yield those that differ in a `compared` array.
+
+    Of consecutive groups in one shard, only one may be reported.
+    """
+    size = batch_size(workers.experiment, groups=len(places), workers=workers.count)
+    batches = [places[rows] for rows in slices(len(places), size)]
+    calls = ((manifest.ids_at(batch),) for batch in batches)
     for batch, arrays in zip(batches, workers.map(simulate_groups, calls), strict=True):
-        indices, rows = np.divmod(batch, manifest.shard_size)
-        events = np.append(0, np.cumsum(arrays.get("contacts/count", [])).astype(int))
-        for index in np.unique(indices):
-            with Shard(folder, manifest, int(index)) as shard:
-                own = np.flatnonzero(indices == index)
-                for run in np.split(own, np.flatnonzero(np.diff(rows[own]) > 1) + 1):
-                    for path in filter(compared, arrays):
-                        stored = shard.read(path, rows[run[0]], rows[run[-1]] + 1)
-                        if (wrong := _first_difference(stored, arrays[path], path, run, events)) is not None:
-                            yield int(batch[wrong]), path
-                            break
-        progress(len(batch))
+        paths = [path for path in arrays if compared(path) and manifest.stores(path)]
+        yield from _batch_mismatches(folder, manifest, batch, arrays, paths)
+        advance(len(batch))
 
 
-def _first_difference(stored: NDArray[Any], new: NDArray[Any], path: str, run: Indices, events: Indices) -> int | None:
-    """The first of the consecutive groups `run` of a batch whose `new` rows are not the `stored` ones."""
-    ends = (events[run[0] : run[-1] + 2] if is_event_column(path) else np.append(run, run[-1] + 1)).tolist()
-    if np.array_equal(stored, new[ends[0] : ends[-1]], equal_nan=True):
+def _batch_mismatches(
+    folder: Path, manifest: Manifest, places: Indices, arrays: Mapping[str, NDArray[Any]], paths: list[str]
+) -> Iterator[Mismatch]:
+    """Compare the simulated `arrays` of the groups at `places`, reading each run of consecutive groups at once."""
+    shard_of_group, row_in_shard = np.divmod(places, manifest.shard_size)
+    group_edges = np.arange(len(places) + 1)
+    event_edges = first_events(arrays["contacts/count"]) if "contacts/count" in arrays else group_edges
+    for index in np.unique(shard_of_group):
+        own_groups = np.flatnonzero(shard_of_group == index)
+        gaps = np.flatnonzero(np.diff(row_in_shard[own_groups]) > 1)
+        with Shard(folder, manifest, int(index)) as shard:
+            for run in np.split(own_groups, gaps + 1):
+                first = run[0]
+                last = run[-1]
+                for path in paths:
+                    stored = shard.read(path, row_in_shard[first], row_in_shard[last] + 1)
+                    edges = event_edges if is_event_column(path) else group_edges
+                    differing = _first_difference(stored, arrays[path], edges[first : last + 2])
+                    if differing is not None:
+                        yield Mismatch(int(places[run[differing]]), path)
+                        break
+
+
+def _first_difference(stored: NDArray[Any], simulated: NDArray[Any], edges: Indices) -> int | None:
+    """Which of N consecutive groups is the first to differ, or None.
+
+    Args:
+        stored: The stored rows of exactly those groups.
+        simulated: The simulated rows of a batch that has them.
+        edges: The first row of each in `simulated`, and then the end of the last: [N + 1].
+    """
+    simulated = simulated[edges[0] : edges[-1]]
+    if np.array_equal(stored, simulated, equal_nan=True):
         return None
-    for group, (start, stop) in zip(run, pairwise(ends), strict=True):
-        if not np.array_equal(stored[start - ends[0] : stop - ends[0]], new[start:stop], equal_nan=True):
-            return int(group)
-    return int(run[-1])
+    for group, (start, stop) in enumerate(pairwise(edges - edges[0])):
+        if not np.array_equal(stored[start:stop], simulated[start:stop], equal_nan=True):
+            return group
+    # More events are stored than were simulated, and the surplus is the last group's.
+    groups = len(edges) - 1
+    return groups - 1

@@ -1,37 +1,49 @@
 """Checks a whole dataset, and rebuilds the shards that fail."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from butfor.arrays import Indices
+from butfor.arrays import Flags, Indices
 from butfor.datasets.storage.deleting import tidy
 from butfor.datasets.storage.folder import shard_path
-from butfor.datasets.storage.manifest import Manifest, read_manifest
-from butfor.errors import InputError, RunError, read_count
+from butfor.datasets.storage.manifest import read_manifest
+from butfor.datasets.view import StorageLayout
+from butfor.errors import InputError, RunError, counted, first_few, read_count
+from butfor.jobs.building.progress import progress_bar
 from butfor.jobs.building.resuming import require_current
 from butfor.jobs.building.shard import build_shard
 from butfor.jobs.building.workers import Workers, worker_count
 from butfor.jobs.executors.local import build_locally
 from butfor.jobs.planning.physics_version import OtherPhysics, require_same_physics
-from butfor.jobs.planning.probe import differences, require_reproduction
+from butfor.jobs.planning.probe import require_reproduction, why_not_reproduced
 from butfor.jobs.planning.request import SceneSource
 from butfor.jobs.verify.integrity import shard_problem
 from butfor.jobs.verify.resimulation import mismatches, runnable_experiment
-from butfor.model.experiment import Experiment
 
 DEFAULT_SAMPLE = 64
-SHOWN = 20
+
+Problems = dict[int, str]
+"""What is wrong with each failing shard, by its index."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`damage` and `repaired` give each shard's problem by its file's name. `obstacle` is why none was simulated."""
+    """What `verify` found.
+
+    Attributes:
+        folder: The dataset's folder.
+        groups: The groups in the dataset.
+        shards: The shards in it.
+        damage: The problem of each shard that fails, by the name of its file.
+        repaired: The problem that each rebuilt shard had.
+        resimulated: How many groups were simulated again.
+        obstacle: Why none could be, where that fails the check.
+        skipped: Why none could be, where that is no fault: the dataset has another physics version.
+    """
 
     folder: Path
     groups: int
@@ -43,40 +55,48 @@ class Verdict:
     skipped: str | None = None
 
     def __str__(self) -> str:
-        problems = [f"{name} {problem}" for name, problem in self.damage.items()]
-        problems += [f"rebuilt {name}, which {problem}" for name, problem in self.repaired.items()]
-        if self.damage:
-            return "\n".join(problems)
-        return "\n".join(
-            [
-                *problems,
-                f"{self.folder}: {self.groups:,} groups in {self.shards:,} shard{'s' * (self.shards > 1)} "
-                "are complete, match their checksums, share their pasts and hold their values",
-                f"none were simulated again: {self.skipped}"
-                if self.skipped
-                else f"{self.resimulated:,} were simulated again{', and came out as stored' * bool(self.resimulated)}",
-            ]
-        )
+        lines = [f"{name} {problem}" for name, problem in self.damage.items()]
+        lines += [f"rebuilt {name}, which {problem}" for name, problem in self.repaired.items()]
+        if not self.damage:
+            lines.append(
+                f"{self.folder}: {self.groups:,} groups in {counted(self.shards, 'shard')} "
+                "are complete, match their checksums, share their pasts and hold their values"
+            )
+            lines.append(self._resimulation_text())
+        return "\n".join(lines)
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         return {**vars(self), "folder": str(self.folder)}
+
+    def _resimulation_text(self) -> str:
+        if self.skipped:
+            return f"none were simulated again: {self.skipped}"
+        if not self.resimulated:
+            return "0 were simulated again"
+        return f"{self.resimulated:,} were simulated again, and came out as stored"
 
 
 class Unverified(RunError):
-    """A dataset is damaged, or a check could not be made."""
+    """A dataset is damaged, or a check could not be made. `verdict` has the details."""
 
     def __init__(self, verdict: Verdict) -> None:
-        names, folder = list(verdict.damage), verdict.folder
-        shown = ", ".join(names[:SHOWN]) + ", ..." * (len(names) > SHOWN)
-        reason = verdict.obstacle or verdict.skipped
-        way = f"they cannot be rebuilt here: {reason}" if reason else None
-        super().__init__(
-            f"{len(names):,} of {verdict.shards:,} shards of {folder} are missing or damaged ({shown}); "
-            + (way or f"to rebuild them, run: butfor verify --repair {folder}")
-            if names
-            else f"{folder} passes its stored checks, but was not reproduced (see --sample): {verdict.obstacle}"
-        )
+        super().__init__(_complaint(verdict))
         self.verdict = verdict
+
+
+def _complaint(verdict: Verdict) -> str:
+    folder = verdict.folder
+    if not verdict.damage:
+        return f"{folder} passes its stored checks, but was not reproduced (see --sample): {verdict.obstacle}"
+    reason = verdict.obstacle or verdict.skipped
+    if reason:
+        advice = f"they cannot be rebuilt here: {reason}"
+    else:
+        advice = f"to rebuild them, run: butfor verify --repair {folder}"
+    return (
+        f"{len(verdict.damage):,} of {verdict.shards:,} shards of {folder} are missing or damaged "
+        f"({first_few(list(verdict.damage))}); {advice}"
+    )
 
 
 def verify(
@@ -88,30 +108,46 @@ def verify(
     workers: int | None = None,
     progress: bool = True,
 ) -> Verdict:
-    """Check every shard and every group, and simulate `sample` evenly spaced groups again.
+    """Check every shard and every group of a dataset, and simulate a sample of the groups again.
 
-    With `repair`, the shards that fail are rebuilt and checked again. `scene` is needed only if the dataset's scene
-    calls Python functions. Raises `Unverified`, a `RunError` that has the `verdict`, unless every check passes.
+    A dataset of another physics version gets every check but the simulation, and its verdict says so in `skipped`.
+
+    Args:
+        folder: The dataset.
+        repair: Rebuild the shards that fail, and check them again.
+        sample: How many evenly spaced groups to simulate again.
+        scene: The scene's file or function. It is needed only if the stored scene calls Python functions.
+        workers: How many CPUs to use. By default it is all that are allowed.
+        progress: Show progress bars.
+
+    Returns:
+        The verdict, which names the shards that were `repaired`.
+
+    Raises:
+        InputError: If the folder holds no dataset, or `repair` is asked under another physics version.
+        RunError: Unless every check passes. Its `verdict.damage` gives the problem of each shard that fails.
     """
-    folder, sample = Path(folder).expanduser(), read_count("sample", sample, least=0)
-    count = worker_count(workers)
-    manifest = read_manifest(folder)
-    if repair:
-        require_same_physics(folder, manifest)
-    stored = manifest.read_experiment(folder)
-    problems = _inspect(folder, manifest, stored, range(manifest.shards), progress)
-    verdict = Verdict(folder, manifest.groups, manifest.shards, _named(folder, problems))
-    if sample or problems:
-        try:
-            require_same_physics(folder, manifest)
-        except OtherPhysics as error:
-            verdict = replace(verdict, skipped=str(error))
-    if not verdict.skipped and (sample or (repair and problems)):
+    sample = read_count("sample", sample, least=0)
+    workers = worker_count(workers)
+    checker = _Checker(Path(folder).expanduser(), progress=progress)
+    manifest = checker.manifest
+    skipped = None
+    try:
+        require_same_physics(checker.folder, manifest)
+    except OtherPhysics as refusal:
+        if repair:
+            raise
+        skipped = str(refusal)
+
+    problems = checker.inspect(range(manifest.shards))
+    verdict = replace(checker.verdict(problems), skipped=skipped)
+    needs_simulation = sample > 0 or (repair and bool(problems))
+    if needs_simulation and not skipped:
         places = np.linspace(0, manifest.groups - 1, min(sample, manifest.groups)).round().astype(np.int64)
         try:
-            with Workers(runnable_experiment(folder, manifest, scene), count) as pool:
+            with Workers(runnable_experiment(checker.folder, manifest, scene), workers) as pool:
                 pool.run(require_reproduction, manifest)
-                verdict = _simulate(verdict, manifest, pool, problems, places, repair, progress)
+                verdict = checker.simulate(pool, places, problems, repair=repair)
         except (InputError, RunError) as error:
             verdict = replace(verdict, obstacle=str(error))
     if verdict.damage or verdict.obstacle:
@@ -119,50 +155,76 @@ def verify(
     return verdict
 
 
-def _simulate(
-    verdict: Verdict,
-    manifest: Manifest,
-    workers: Workers,
-    problems: dict[int, str],
-    places: Indices,
-    repair: bool,
-    progress: bool,
-) -> Verdict:
-    folder = verdict.folder
+class _Checker:
+    """The phases of checking one dataset."""
 
-    def compare(places: Indices) -> dict[int, str]:
+    def __init__(self, folder: Path, *, progress: bool) -> None:
+        self.folder = folder
+        self.manifest = read_manifest(folder)
+        self._layout = StorageLayout.of_manifest(self.manifest, self.manifest.read_experiment(folder))
+        self._progress = progress
+
+    def verdict(self, damage: Problems, *, repaired: Problems | None = None, resimulated: int = 0) -> Verdict:
+        return Verdict(
+            self.folder,
+            groups=self.manifest.groups,
+            shards=self.manifest.shards,
+            damage=self._by_name(damage),
+            repaired=self._by_name(repaired or {}),
+            resimulated=resimulated,
+        )
+
+    def inspect(self, shards: Collection[int]) -> Problems:
+        """The problems that these shards show without any simulation."""
+        problems = {}
+        with progress_bar(len(shards), shown=self._progress, label="checking", unit="shards") as bar:
+            for index in sorted(shards):
+                problem = shard_problem(self.folder, self.manifest, self._layout, index)
+                if problem:
+                    problems[index] = problem
+                bar.update()
+        return problems
+
+    def simulate(self, workers: Workers, places: Indices, problems: Problems, *, repair: bool) -> Verdict:
+        """The verdict after simulating the groups at `places` again, given the problems that `inspect` found."""
+        readable = places[~self._lie_in(places, problems)]
+        differing = self._compare(workers, readable)
+        self._require_majority(workers, readable, differing)
+        problems = problems | differing
+        if not (repair and problems):
+            return self.verdict(problems, resimulated=len(readable))
+
+        self._rebuild(workers, problems)
+        remaining = self.inspect(problems)
+        now_readable = places[self._lie_in(places, problems.keys() - remaining.keys())]
+        remaining |= self._compare(workers, now_readable)
+        repaired = {index: problem for index, problem in problems.items() if index not in remaining}
+        return self.verdict(remaining, repaired=repaired, resimulated=len(places))
+
+    def _compare(self, workers: Workers, places: Indices) -> Problems:
         return {
-            place // manifest.shard_size: f"does not reproduce: {path} of group {place} comes out differently"
-            for place, path in mismatches(folder, manifest, places, workers)
+            place // self.manifest.shard_size: f"does not reproduce: {path} of group {place} comes out differently"
+            for place, path in mismatches(self.folder, self.manifest, places, workers)
         }
 
-    waiting = np.isin(places // manifest.shard_size, list(problems))
-    differing = compare(places[~waiting])
-    # These shards are as they were written. If most differ, it is this machine that is out of line.
-    if 2 * len(differing) > len(np.unique(places[~waiting] // manifest.shard_size)):
-        name, problem = next(iter(_named(folder, differing).items()))
-        raise RunError(
-            f"most sampled shards fail here, the first being {name}, which {problem}; "
-            f"{differences(workers.experiment, manifest)}; run where the dataset was generated"
-        )
-    problems = problems | differing
-    if not (repair and problems):
-        return replace(verdict, damage=_named(folder, problems), resimulated=int((~waiting).sum()))
-    require_current(folder, manifest)
-    build_locally(folder, manifest, sorted(problems), workers, progress, build=build_shard)
-    tidy(folder, range(manifest.shards))
-    left = _inspect(folder, manifest, workers.experiment, sorted(problems), progress)
-    left |= compare(places[np.isin(places // manifest.shard_size, list(problems.keys() - left))])
-    repaired = _named(folder, {index: problems[index] for index in problems.keys() - left})
-    return replace(verdict, damage=_named(folder, left), repaired=repaired, resimulated=len(places))
+    def _require_majority(self, workers: Workers, places: Indices, differing: Problems) -> None:
+        """Raise `RunError` if most sampled shards differ. They are as written, so this machine is out of line."""
+        sampled_shards = np.unique(places // self.manifest.shard_size)
+        if len(differing) > len(sampled_shards) / 2:
+            first = min(differing)
+            raise RunError(
+                f"most sampled shards fail here, the first being {shard_path(self.folder, first).name}, "
+                f"which {differing[first]}; {why_not_reproduced(workers.experiment, self.manifest)}; "
+                "run where the dataset was generated"
+            )
 
+    def _rebuild(self, workers: Workers, shards: Collection[int]) -> None:
+        require_current(self.folder, self.manifest)
+        build_locally(self.folder, self.manifest, sorted(shards), workers, progress=self._progress, build=build_shard)
+        tidy(self.folder, range(self.manifest.shards))
 
-def _inspect(
-    folder: Path, manifest: Manifest, experiment: Experiment, shards: Sequence[int], progress: bool
-) -> dict[int, str]:
-    bar = tqdm(shards, desc="checking", unit=" shards", disable=not progress, leave=False, delay=0.5)
-    return {index: problem for index in bar if (problem := shard_problem(folder, manifest, experiment, index))}
+    def _lie_in(self, places: Indices, shards: Collection[int]) -> Flags:
+        return np.isin(places // self.manifest.shard_size, list(shards))
 
-
-def _named(folder: Path, problems: dict[int, str]) -> dict[str, str]:
-    return {shard_path(folder, index).name: problems[index] for index in sorted(problems)}
+    def _by_name(self, problems: Mapping[int, str]) -> dict[str, str]:
+        return {shard_path(self.folder, index).name: problems[index] for index in sorted(problems)}
