@@ -12,7 +12,7 @@ from pytest import approx
 from benchmarks.accuracy.rig import GRAVITY, STEP, WEIGHTLESS, Body, Joint, Rig, Setup, ball, box, floor, heap, turn
 from butfor.errors import InputError
 from butfor.model.world import Part
-from butfor.sim.engines.pybullet.building import STARTS_PER_RESET
+from butfor.sim.engines.pybullet.bullet_world import STARTS_PER_RESET
 from tests.sim.engines.test_bodies import compound
 
 RUN = """

@@ -1,79 +1,86 @@
-"""What Bullet's contacts of the last step say: who touched whom, how hard, and which bodies form an island."""
+"""What Bullet's contact points of the last step say: which bodies touched, and how hard."""
 
 import numpy as np
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.structs import Record, Rows
-from butfor.sim.engines.pybullet.gaps import ask_points
-from butfor.sim.engines.pybullet.native import external
-from butfor.sim.engines.pybullet.rest import wake
-from butfor.sim.engines.pybullet.tables import CONTACT_MARGIN, MOST_LINKS, record
+from butfor.sim.engines.pairs import CONTACT_MARGIN
+from butfor.sim.engines.pybullet.c_interface import POINTER, VOID, c_function, submit
+from butfor.sim.engines.pybullet.world_records import (
+    BASE_LINK,
+    LINK_SLOTS,
+    BulletContactPoint,
+    BulletContacts,
+    BulletWorldRecord,
+)
+from butfor.sim.engines.reporting import record
 
-SUM_UNIT = 2.0**-36
+SUM_QUANTUM = 2.0**-36
 
-contacts_command = external("b3InitRequestContactPointInformation", "p p")
+begin_contact_request = c_function("b3InitRequestContactPointInformation", [POINTER], returns=POINTER)
+get_contact_points = c_function("b3GetContactPointInformation", [POINTER, POINTER], returns=VOID)
 
 
 @routine
-def last_contacts(work: Record) -> tuple[Rows, int]:
-    return ask_points(work, contacts_command(work.client))
+def query_points(world: BulletWorldRecord, command: int) -> BulletContacts:
+    """Run a query for contacts or distances. Its points last until the next such query."""
+    submit(world.client, command)
+    get_contact_points(world.client, int(world.contacts))
+    return world.contacts[0]
 
 
 @routine
-def ends(work: Record, point: Record) -> tuple[int, int]:
-    """The two bodies of a point, or -1 twice if it is no contact."""
-    first = int(work.owners[point.first_uid * (MOST_LINKS + 1) + point.first_link + 1])
-    second = int(work.owners[point.second_uid * (MOST_LINKS + 1) + point.second_link + 1])
-    if point.gap > CONTACT_MARGIN or (work.bodies[first].fixed and work.bodies[second].fixed):
-        return -1, -1
+def last_contacts(world: BulletWorldRecord) -> BulletContacts:
+    """The points that Bullet had in its last step. Not all of them are contacts; see `is_contact`."""
+    return query_points(world, begin_contact_request(world.client))
+
+
+@routine
+def _body_of_link(world: BulletWorldRecord, uid: int, link: int) -> int:
+    return int(world.body_of_link[uid * LINK_SLOTS + link - BASE_LINK])
+
+
+@routine
+def bodies_of(world: BulletWorldRecord, point: BulletContactPoint) -> tuple[int, int]:
+    """The scene's two bodies that a point lies on, in Bullet's order."""
+    first = _body_of_link(world, point.first_uid, point.first_link)
+    second = _body_of_link(world, point.second_uid, point.second_link)
     return first, second
 
 
 @routine
-def island_of(work: Record, index: int) -> int:
-    while work.bodies[index].island != index:
-        index = work.bodies[index].island
-    return index
+def is_contact(world: BulletWorldRecord, point: BulletContactPoint) -> bool:
+    """Whether a point counts. Bullet also lists points that have drifted apart, and points between fixed bodies."""
+    if point.distance > CONTACT_MARGIN:
+        return False
+    first, second = bodies_of(world, point)
+    return not (world.bodies[first].fixed and world.bodies[second].fixed)
 
 
 @routine
-def find_islands(work: Record, points: Rows, count: int) -> None:
-    """Give each body that is awake the first of the movable bodies to which contacts connect it."""
-    for index in range(work.body_count):
-        body = work.bodies[index]
-        body.touching = False
-        if not body.asleep:
-            body.island = index
-    for rank in range(count):
-        first, second = ends(work, points[rank])
-        if first < 0:
-            continue
-        a, b = work.bodies[first], work.bodies[second]
-        a.touching, b.touching = True, True
-        if not (a.fixed or b.fixed or (a.asleep and b.asleep)):
-            if a.asleep or b.asleep:
-                wake(work, first if a.asleep else second)
-            one, other = island_of(work, first), island_of(work, second)
-            work.bodies[max(one, other)].island = min(one, other)
-    for index in range(work.body_count):
-        work.bodies[index].island = island_of(work, index)
+def quantised(value: float) -> float:
+    """The nearest multiple of `SUM_QUANTUM`.
+
+    The order of Bullet's points depends on bystanders. Sums of such multiples are exact, so they do not.
+    """
+    return float(np.rint(value / SUM_QUANTUM) * SUM_QUANTUM)
 
 
 @routine
-def rounded(value: float) -> float:
-    """A multiple of `SUM_UNIT`. Sums of such are exact, and so the same in whatever order Bullet lists the contacts."""
-    return float(np.rint(value / SUM_UNIT) * SUM_UNIT)
+def normal_impulse(world: BulletWorldRecord, point: BulletContactPoint) -> float:
+    """A contact's impulse in the last step, in N s, after `energy` has weakened it."""
+    first, second = bodies_of(world, point)
+    movable = second if world.bodies[first].fixed else first
+    island = world.bodies[world.bodies[movable].island]
+    return point.normal_force * world.step * island.impulse_scale
 
 
 @routine
-def impulse_of(work: Record, point: Record, first: int, second: int) -> float:
-    island = work.bodies[second if work.bodies[first].fixed else first].island
-    return float(point.force * work.step * work.bodies[island].share)
-
-
-@routine
-def record_contacts(work: Record, points: Rows, count: int, steps: int) -> None:
-    for rank in range(count if work.recording else 0):
-        first, second = ends(work, points[rank])
-        if first >= 0:
-            record(work, first, second, rounded(impulse_of(work, points[rank], first, second)) * steps)
+def record_contacts(world: BulletWorldRecord, contacts: BulletContacts, steps: int) -> None:
+    """Add contacts to the engine's `touched` and `impulse`, as if they had lasted for `steps` steps."""
+    if not world.recording:
+        return
+    for rank in range(contacts.count):
+        point = contacts.points[rank]
+        if is_contact(world, point):
+            first, second = bodies_of(world, point)
+            record(world, first, second, quantised(normal_impulse(world, point)) * steps)

@@ -1,9 +1,11 @@
-"""Take back the energy that Bullet sometimes adds to free bodies."""
+"""Take back the kinetic energy that Bullet's contacts sometimes add to free bodies.
+
+Bullet applies Newton's restitution together with Coulomb friction, and checks no energy.
+"""
 
 import math
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.structs import Record
 from butfor.compiled.vectors import (
     Quaternion,
     Vector,
@@ -17,58 +19,81 @@ from butfor.compiled.vectors import (
     scale,
     subtract,
 )
-from butfor.sim.engines.pybullet.poses import write
-from butfor.sim.engines.pybullet.tables import moving
+from butfor.sim.engines.energy import impulse_share
+from butfor.sim.engines.pairs import NO_BODY
+from butfor.sim.engines.pybullet.state_transfer import write_state
+from butfor.sim.engines.pybullet.world_records import NO_JOINT, BodyRecord, BulletWorldRecord, is_dynamic
 
 
 @routine
-def through(body: Record, orientation: Quaternion, moments: Vector, vector: Vector) -> Vector:
-    """A world-frame vector, multiplied by a tensor that has these moments on the body's principal axes."""
-    frame = compose(orientation, body.axes)
-    return rotate(frame, multiply(moments, rotate(inverse(frame), vector)))
+def apply_tensor(body: BodyRecord, orientation: Quaternion, diagonal: Vector, vector: Vector) -> Vector:
+    """A world-frame vector times the tensor that has this diagonal on the body's principal axes."""
+    principal_frame = compose(orientation, body.principal_axes)
+    return rotate(principal_frame, multiply(diagonal, rotate(inverse(principal_frame), vector)))
 
 
 @routine
-def unhindered(work: Record, index: int) -> tuple[Vector, Vector]:
-    """The velocity and spin that a free body would have after this step, but for its contacts."""
-    body, earlier = work.bodies[index], work.earlier_state[index]
+def limit_energy(world: BulletWorldRecord) -> None:
+    """Weaken each island's contact impulses until they add no energy. Islands with joints are left alone."""
+    # An island's first body comes before its others, so its sums are cleared before any of them adds to them.
+    for index in range(world.body_count):
+        body = world.bodies[index]
+        body.energy_loss = 0.0
+        body.energy_gain = 0.0
+        body.impulse_scale = 1.0
+        if not is_dynamic(body):
+            continue
+        if body.joint != NO_JOINT or body.next_in_multibody != NO_BODY:
+            # Motors may do work, so the island gets a loss for which its impulses are kept whole.
+            world.bodies[body.island].energy_loss = -math.inf
+        elif body.in_contact:
+            _add_to_energy_sums(world, index)
+
+    for index in range(world.body_count):
+        island = world.bodies[world.bodies[index].island]
+        share = impulse_share(island.energy_loss, island.energy_gain, cancel_lossless=False)
+        if share < 1:
+            island.impulse_scale = share
+            _scale_impulses(world, index, share)
+
+
+@routine
+def _velocities_without_contacts(world: BulletWorldRecord, index: int) -> tuple[Vector, Vector]:
+    """The velocity and angular velocity that gravity and its load alone would have given a free body in this step."""
+    body = world.bodies[index]
+    previous = world.previous_state[index]
     x, y, z = body.inertia
-    pull = add_scaled(work.gravity, add(body.force, body.owed_force), 1 / body.mass)
-    twist = through(body, earlier.orientation, (1 / x, 1 / y, 1 / z), add(body.torque, body.owed_torque))
-    return add_scaled(earlier.velocity, pull, work.step), add_scaled(earlier.spin, twist, work.step)
+    force = add(body.force, body.correction_force)
+    torque = add(body.torque, body.correction_torque)
+    acceleration = add_scaled(world.gravity, force, 1 / body.mass)
+    angular_acceleration = apply_tensor(body, previous.orientation, (1 / x, 1 / y, 1 / z), torque)
+    velocity = add_scaled(previous.velocity, acceleration, world.step)
+    angular_velocity = add_scaled(previous.angular_velocity, angular_acceleration, world.step)
+    return velocity, angular_velocity
 
 
 @routine
-def free(body: Record) -> bool:
-    return bool(body.joint < 0 and body.next_member < 0)
+def _add_to_energy_sums(world: BulletWorldRecord, index: int) -> None:
+    """Add a body's terms to the `loss` and `gain` of its island, as `impulse_share` defines them."""
+    body = world.bodies[index]
+    state = world.state[index]
+    velocity, angular_velocity = _velocities_without_contacts(world, index)
+    change = subtract(state.velocity, velocity)
+    angular_change = subtract(state.angular_velocity, angular_velocity)
+    angular_impulse = apply_tensor(body, world.previous_state[index].orientation, body.inertia, angular_change)
+
+    island = world.bodies[body.island]
+    island.energy_loss -= body.mass * dot(change, velocity) + dot(angular_impulse, angular_velocity)
+    island.energy_gain += body.mass * dot(change, change) + dot(angular_impulse, angular_change)
 
 
 @routine
-def limit_energy(work: Record) -> None:
-    """Weaken an island's impulses to the `share` that adds no energy, which Newton's rule with friction may exceed.
-
-    Islands with joints are left alone, since their motors do work.
-    """
-    for index in range(work.body_count):
-        body, state = work.bodies[index], work.state[index]
-        body.loss, body.gain, body.share = 0.0, 0.0, 1.0
-        island = work.bodies[body.island]
-        if moving(body) and not free(body):
-            island.loss = -math.inf
-        elif moving(body) and body.touching:
-            # The impulses, scaled by s, add energy in proportion to s * (s * gain - 2 * loss).
-            velocity, spin = unhindered(work, index)
-            push, twist = subtract(state.velocity, velocity), subtract(state.spin, spin)
-            moment = through(body, work.earlier_state[index].orientation, body.inertia, twist)
-            island.loss -= body.mass * dot(push, velocity) + dot(moment, spin)
-            island.gain += body.mass * dot(push, push) + dot(moment, twist)
-    for index in range(work.body_count):
-        body, state = work.bodies[index], work.state[index]
-        island = work.bodies[body.island]
-        if 0 < 2 * island.loss < island.gain:
-            (velocity, spin), island.share = unhindered(work, index), 2 * island.loss / island.gain
-            excess = scale(subtract(state.velocity, velocity), 1 - island.share)
-            state.position = add_scaled(state.position, excess, -work.step)
-            state.velocity = subtract(state.velocity, excess)
-            state.spin = add_scaled(spin, subtract(state.spin, spin), island.share)
-            write(work, index, body.uid)
+def _scale_impulses(world: BulletWorldRecord, index: int, share: float) -> None:
+    """Leave a body only a share of what its contacts did to its velocities, and move it back to match."""
+    state = world.state[index]
+    velocity, angular_velocity = _velocities_without_contacts(world, index)
+    excess = scale(subtract(state.velocity, velocity), 1 - share)
+    state.position = add_scaled(state.position, excess, -world.step)
+    state.velocity = subtract(state.velocity, excess)
+    state.angular_velocity = add_scaled(angular_velocity, subtract(state.angular_velocity, angular_velocity), share)
+    write_state(world, index, world.bodies[index].uid)

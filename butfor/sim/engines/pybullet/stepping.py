@@ -1,163 +1,152 @@
-"""Advance worlds, and keep the loads that they were given, so that a fork can be replayed.
-
-A row of a world's history is a number of steps, then the loads on the bodies, then those on the joints.
-"""
+"""Advance worlds. `take_step` gives the order of a step."""
 
 import math
 
 from butfor.arrays import Floats, Indices
 from butfor.compiled.kernels import kernel, routine
-from butfor.compiled.structs import Record, Rows
-from butfor.compiled.vectors import ZERO, add, length, scale, turned
-from butfor.model.failures import Failure
+from butfor.compiled.vectors import ZERO, length, scale, turned
 from butfor.sim.engines.protocol import TOP_SPEED
+from butfor.sim.engines.pybullet import history
 from butfor.sim.engines.pybullet.bounces import correct_bounces
-from butfor.sim.engines.pybullet.contacts import find_islands, last_contacts, record_contacts
-from butfor.sim.engines.pybullet.coriolis import correct_whirl
+from butfor.sim.engines.pybullet.c_interface import POINTER, c_function, submit
+from butfor.sim.engines.pybullet.contacts import last_contacts, record_contacts
+from butfor.sim.engines.pybullet.coriolis import correct_coriolis_terms
 from butfor.sim.engines.pybullet.energy import limit_energy
-from butfor.sim.engines.pybullet.motors import confine, drive
-from butfor.sim.engines.pybullet.native import external, submit
-from butfor.sim.engines.pybullet.poses import read, write
-from butfor.sim.engines.pybullet.rest import settle, take_load, wake_touched
-from butfor.sim.engines.pybullet.tables import fail, loads_at, moving, work_at
-from butfor.sim.engines.pybullet.tunnelling import tunnelled
+from butfor.sim.engines.pybullet.islands import find_islands
+from butfor.sim.engines.pybullet.joint_limits import enforce_limits
+from butfor.sim.engines.pybullet.loads import apply_body_loads, apply_joint_loads
+from butfor.sim.engines.pybullet.motors import drive_rotors
+from butfor.sim.engines.pybullet.sleep import put_settled_to_sleep, wake_if_load_changed, wake_touched
+from butfor.sim.engines.pybullet.state_transfer import read_links, read_state, write_state
+from butfor.sim.engines.pybullet.tunnelling import has_tunnelled
+from butfor.sim.engines.pybullet.world_records import NO_JOINT, BulletContacts, BulletWorldRecord, is_dynamic, worlds_at
+from butfor.sim.engines.records import CArray
+from butfor.sim.engines.reporting import DIVERGED, TUNNELLED, fail, has_failed
 
-DIVERGED, TUNNELLED = int(Failure.DIVERGED), int(Failure.TUNNELLED)
-WORLD_FRAME, TORQUE_CONTROL = 2, 1
+ANGULAR_MOTION_THRESHOLD = math.pi / 4
+"""Bullet turns a body by no more than this in a step, whatever its angular velocity."""
 
-LARGEST_TURN = math.pi / 4
-"""Bullet turns a body by no more than this in a step."""
-
-step_command = external("b3InitStepSimulationCommand", "p p")
-load_command = external("b3ApplyExternalForceCommandInit", "p p")
-add_force = external("b3ApplyExternalForce", "v piippi")
-add_torque = external("b3ApplyExternalTorque", "v piipi")
-control_command = external("b3JointControlCommandInit2", "p pii")
-add_joint_load = external("b3JointControlSetDesiredForceTorque", "i pid")
-
-
-@routine
-def apply_loads(work: Record, loads: Rows) -> None:
-    """Bullet forgets loads after each step, and garbles a command that holds more than one."""
-    for index in range(work.body_count):
-        body, numbers = work.bodies[index], work.numbers
-        force, torque = add(body.force, body.owed_force), add(body.torque, body.owed_torque)
-        (numbers[0], numbers[1], numbers[2]), (numbers[3], numbers[4], numbers[5]) = force, torque
-        if moving(body) and force != ZERO:
-            command = load_command(work.client)
-            add_force(command, body.uid, body.link, int(numbers), int(work.state + index), WORLD_FRAME)
-            submit(work.client, command)
-        if moving(body) and torque != ZERO:
-            command = load_command(work.client)
-            add_torque(command, body.uid, body.link, int(numbers + 3), WORLD_FRAME)
-            submit(work.client, command)
-    for index in range(work.joint_count):
-        joint, load = work.joints[index], loads[6 * work.body_count + index]
-        if joint.live and joint.rotor >= 0 and load != 0:
-            command = control_command(work.client, work.bodies[joint.child].uid, TORQUE_CONTROL)
-            add_joint_load(command, 6 + joint.freedom, load)
-            submit(work.client, command)
-
-
-@routine
-def take_motion(work: Record, leader: int) -> None:
-    """Read a unit after a step, and put right what Bullet leaves undone."""
-    body, state = work.bodies[leader], work.state[leader]
-    read(work, leader, True)
-    fast = body.joint < 0 and LARGEST_TURN / work.step < length(state.spin) < TOP_SPEED
-    if fast:
-        state.orientation = turned(work.earlier_state[leader].orientation, scale(state.spin, work.step))
-    if fast | confine(work, leader):
-        write(work, leader, body.uid)
-        read(work, leader, False)
-
-
-@routine
-def step(work: Record, loads: Rows) -> None:
-    for index in range(work.body_count):
-        work.earlier_state[index] = work.state[index]
-        if moving(work.bodies[index]):
-            wake_touched(work, index)
-    for index in range(work.joint_count):
-        work.joints[index].earlier_rate = work.joint_state[index].rate
-    apply_loads(work, loads)
-    drive(work)
-    submit(work.client, step_command(work.client))
-    points, count = last_contacts(work)
-    find_islands(work, points, count)
-    for index in range(work.body_count):
-        if moving(work.bodies[index]) and work.bodies[index].leader == index:
-            take_motion(work, index)
-    limit_energy(work)
-    record_contacts(work, points, count, 1)
-    correct_bounces(work, points, count)
-    for index in range(work.body_count):
-        if work.bodies[index].leader == index and not work.bodies[index].rigid:
-            correct_whirl(work, index)
-    for index in range(work.body_count):
-        state = work.state[index]
-        if moving(work.bodies[index]) and not length(state.velocity) + length(state.spin) < TOP_SPEED:
-            fail(work, DIVERGED)
-    for index in range(work.body_count):
-        if moving(work.bodies[index]) and work.failure[0] == 0 and tunnelled(work, index):
-            fail(work, TUNNELLED)
-    settle(work)
-
-
-@routine
-def run(work: Record, row: int, steps: int) -> None:
-    """Take steps under the loads of one row of the history."""
-    loads = work.history + row * work.history_width + 1
-    for index in range(work.body_count):
-        take_load(work, index, loads_at(int(loads))[index])
-    for left in range(steps, 0, -1):
-        stirring = False
-        for index in range(work.body_count):
-            stirring |= moving(work.bodies[index])
-        if work.failure[0]:
-            return
-        if not stirring:
-            points, count = last_contacts(work)
-            record_contacts(work, points, count, left)
-            return
-        step(work, loads)
-
-
-@routine
-def remember(work: Record) -> int:
-    """Keep the row that lies just past the history's end, or add its steps to an equal last one. Returns the row."""
-    row = work.history + work.history_length * work.history_width
-    last, same = row + -work.history_width, work.history_length > work.history_sealed
-    for column in range(1, work.history_width):
-        same = same and row[column] == last[column]
-    if same:
-        last[0] += row[0]
-    else:
-        work.history_length += 1
-    return int(work.history_length - 1)
+begin_step = c_function("b3InitStepSimulationCommand", [POINTER], returns=POINTER)
 
 
 @kernel
-def replay(address: int, first: int, last: int) -> None:
-    """Run rows of one world's history again."""
-    work = work_at(address)[0]
-    for row in range(first, last):
-        run(work, row, int(work.history[row * work.history_width]))
-
-
-@kernel
-def advance(address: int, worlds: Indices, steps: int, loads: Floats, joint_loads: Floats) -> int:
-    """Step worlds, and return the length of their longest history."""
+def advance(address: int, indices: Indices, steps: int, loads: Floats, joint_loads: Floats) -> int:
+    """Step some of the worlds whose records are at `address`, and return the length of their longest history."""
     longest = 0
-    for world in worlds:
-        work = work_at(address)[world]
-        if work.failure[0] == 0 and steps > 0:
-            row = work.history + work.history_length * work.history_width
-            row[0] = steps
-            for column in range(6 * work.body_count):
-                row[1 + column] = loads[world, column // 6, column % 6]
-            for column in range(work.joint_count):
-                row[1 + 6 * work.body_count + column] = joint_loads[world, column]
-            run(work, remember(work), steps)
-            longest = max(longest, work.history_length)
+    for index in indices:
+        world = worlds_at(address)[index]
+        if steps > 0 and not has_failed(world):
+            row = history.append(world, index, steps, loads, joint_loads)
+            _take_steps(world, row, steps)
+            longest = max(longest, world.history_length)
     return longest
+
+
+@kernel
+def replay(address: int, first_row: int, end_row: int) -> None:
+    """Take one world through rows of its history again, up to but not including `end_row`."""
+    world = worlds_at(address)[0]
+    for row in range(first_row, end_row):
+        _take_steps(world, row, history.steps_in(world, row))
+
+
+@routine
+def _take_steps(world: BulletWorldRecord, row: int, steps: int) -> None:
+    """Take steps under the loads of one row of the history."""
+    loads = history.body_loads_in(world, row)
+    for index in range(world.body_count):
+        world.bodies[index].force = loads[index].force
+        world.bodies[index].torque = loads[index].torque
+        wake_if_load_changed(world, index)
+
+    for steps_left in range(steps, 0, -1):
+        if has_failed(world):
+            return
+        if not _any_dynamic(world):
+            # Nothing can wake under a constant load, so the last step's contacts stand for all the rest.
+            record_contacts(world, last_contacts(world), steps_left)
+            return
+        take_step(world, history.joint_loads_in(world, row))
+
+
+@routine
+def take_step(world: BulletWorldRecord, joint_loads: CArray[float]) -> None:
+    _prepare_step(world)
+    apply_body_loads(world)
+    apply_joint_loads(world, joint_loads)
+    drive_rotors(world)
+
+    submit(world.client, begin_step(world.client))
+
+    # A contact can wake a body, so islands are found before the states of dynamic bodies are read.
+    contacts = last_contacts(world)
+    find_islands(world, contacts)
+    for index in range(world.body_count):
+        if is_dynamic(world.bodies[index]) and world.bodies[index].root == index:
+            _read_and_repair(world, index)
+    limit_energy(world)
+    record_contacts(world, contacts, steps=1)
+
+    _find_next_corrections(world, contacts)
+    _detect_failures(world)
+    put_settled_to_sleep(world)
+
+
+@routine
+def _any_dynamic(world: BulletWorldRecord) -> bool:
+    found = False
+    for index in range(world.body_count):
+        found |= is_dynamic(world.bodies[index])
+    return found
+
+
+@routine
+def _prepare_step(world: BulletWorldRecord) -> None:
+    """Keep the state from before the step, and wake the sleepers that a dynamic body touches."""
+    for index in range(world.body_count):
+        world.previous_state[index] = world.state[index]
+        if is_dynamic(world.bodies[index]):
+            wake_touched(world, index)
+    for index in range(world.joint_count):
+        world.joints[index].previous_velocity = world.joint_state[index].velocity
+
+
+@routine
+def _read_and_repair(world: BulletWorldRecord, root: int) -> None:
+    """Read a Bullet body's state after a step. Finish a turn that Bullet cut short, and keep joints to their limits."""
+    body = world.bodies[root]
+    state = world.state[root]
+    read_state(world, root)
+
+    fastest_turn = ANGULAR_MOTION_THRESHOLD / world.step
+    cut_short = body.joint == NO_JOINT and fastest_turn < length(state.angular_velocity) < TOP_SPEED
+    if cut_short:
+        state.orientation = turned(world.previous_state[root].orientation, scale(state.angular_velocity, world.step))
+    passed_a_limit = enforce_limits(world, root)
+    if cut_short or passed_a_limit:
+        write_state(world, root, body.uid)
+        read_links(world, root)
+
+
+@routine
+def _find_next_corrections(world: BulletWorldRecord, contacts: BulletContacts) -> None:
+    """Work out the loads by which the next step makes up for Bullet's errors in multibodies."""
+    for index in range(world.body_count):
+        world.bodies[index].correction_force = ZERO
+        world.bodies[index].correction_torque = ZERO
+    correct_bounces(world, contacts)
+    for index in range(world.body_count):
+        if world.bodies[index].root == index and not world.bodies[index].is_rigid_body:
+            correct_coriolis_terms(world, index)
+
+
+@routine
+def _detect_failures(world: BulletWorldRecord) -> None:
+    for index in range(world.body_count):
+        state = world.state[index]
+        # The comparison is negated so that it catches NaN too.
+        if is_dynamic(world.bodies[index]) and not length(state.velocity) + length(state.angular_velocity) < TOP_SPEED:
+            fail(world, DIVERGED)
+    for index in range(world.body_count):
+        if is_dynamic(world.bodies[index]) and not has_failed(world) and has_tunnelled(world, index):
+            fail(world, TUNNELLED)

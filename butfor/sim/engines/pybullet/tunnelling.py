@@ -1,56 +1,72 @@
-"""Find bodies that passed through each other within a step, by looking at poses between its two ends."""
+"""Find bodies that passed through each other within a step. `butfor.sim.engines.tunnelling` describes the test."""
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.structs import Record
-from butfor.compiled.vectors import ZERO, Vector, add_scaled, dot, length, scale, subtract, turned
-from butfor.sim.engines.pybullet.gaps import Pose, gap, may_collide
+from butfor.compiled.vectors import ZERO, Vector, add_scaled, length, scale, subtract, turned
+from butfor.sim.engines.pybullet.distances import WorldPose, may_touch, separation
+from butfor.sim.engines.pybullet.world_records import BulletWorldRecord
+from butfor.sim.engines.tunnelling import UNSWEPT, interval_count, passed_through, time_before, with_sample
 
-MOST_SAMPLES = 4096
-
-
-@routine
-def motion(work: Record, index: int) -> tuple[Vector, float]:
-    """How far a body has moved in this step, and the most that turning has moved its surface."""
-    body, state = work.bodies[index], work.state[index]
-    if body.fixed:
-        return ZERO, 0.0
-    return scale(state.velocity, work.step), 0.0 if body.sphere else length(state.spin) * body.reach * work.step
+DEEPEST_HOLD = 0.99
+"""A share of a pair's thickness. Deeper bodies are half-way through each other, and Bullet could push either way."""
 
 
 @routine
-def pose_before(work: Record, index: int, time: float) -> Pose:
-    state, back = work.state[index], 0.0 if work.bodies[index].fixed else -time
-    return add_scaled(state.position, state.velocity, back), turned(state.orientation, scale(state.spin, back))
-
-
-@routine
-def passed_through(work: Record, first: int, second: int) -> bool:
-    """Whether two bodies went deep into each other, and no contact now pushes them back the way that they came."""
-    a, b = work.bodies[first], work.bodies[second]
-    (shift, swing), (other_shift, other_swing) = motion(work, first), motion(work, second)
-    travel, thickness = length(subtract(shift, other_shift)) + swing + other_swing, a.core + b.core
-    apart = length(subtract(work.state[first].position, work.state[second].position))
-    if travel <= thickness or apart > a.reach + b.reach + travel:
-        return False
-    samples = int(min(4 * travel / thickness, MOST_SAMPLES)) + 1
-    entry, initial, deepest, depth = ZERO, 0.0, 0.0, 0.0
-    for sample in range(samples + 1):
-        time = work.step * (samples - sample) / samples
-        depth = max(-gap(work, a, pose_before(work, first, time), b, pose_before(work, second, time)), 0.0)
-        initial = depth if sample == 0 else initial
-        entry = work.normal if deepest == 0 else entry
-        deepest = max(deepest, depth)
-    # Half-way through, the contact could push either way.
-    held = 0 < depth < 0.99 * thickness and dot(entry, work.normal) > 0
-    return deepest - initial > thickness / 2 and not held
-
-
-@routine
-def tunnelled(work: Record, index: int) -> bool:
+def has_tunnelled(world: BulletWorldRecord, index: int) -> bool:
     """Whether a body has just passed through another. Nothing passes a plane, which is solid below."""
-    shift, swing = motion(work, index)
-    if length(shift) + swing > work.bodies[index].core:
-        for other in range(work.body_count):
-            if may_collide(work, index, other) and not work.bodies[other].plane and passed_through(work, index, other):
-                return True
+    travel = length(_displacement(world, index)) + _turning_travel(world, index)
+    if travel <= world.bodies[index].half_thickness:
+        return False
+    for other in range(world.body_count):
+        if world.bodies[other].is_plane or not may_touch(world, index, other):
+            continue
+        if _pair_tunnelled(world, index, other):
+            return True
     return False
+
+
+@routine
+def _pair_tunnelled(world: BulletWorldRecord, first: int, second: int) -> bool:
+    body = world.bodies[first]
+    other = world.bodies[second]
+    travel = length(subtract(_displacement(world, first), _displacement(world, second)))
+    travel += _turning_travel(world, first)
+    travel += _turning_travel(world, second)
+    thickness = body.half_thickness + other.half_thickness
+    between_centres = length(subtract(world.state[first].position, world.state[second].position))
+    if travel <= thickness or between_centres > body.bounding_radius + other.bounding_radius + travel:
+        return False
+
+    sweep = UNSWEPT
+    intervals = interval_count(travel, thickness)
+    for sample in range(intervals + 1):
+        time = time_before(world.step, sample, intervals)
+        found = separation(world, body, _pose_before(world, first, time), other, _pose_before(world, second, time))
+        sweep = with_sample(sweep, sample, max(-found.distance, 0.0), found.normal)
+    return passed_through(sweep, thickness, touching=sweep.final_depth > 0, deepest_hold=DEEPEST_HOLD * thickness)
+
+
+@routine
+def _displacement(world: BulletWorldRecord, index: int) -> Vector:
+    """How far a body's centre of mass has moved in this step."""
+    if world.bodies[index].fixed:
+        return ZERO
+    return scale(world.state[index].velocity, world.step)
+
+
+@routine
+def _turning_travel(world: BulletWorldRecord, index: int) -> float:
+    """The most that turning has moved a body's outline in this step."""
+    body = world.bodies[index]
+    if body.fixed or body.is_sphere:
+        return 0.0
+    return length(world.state[index].angular_velocity) * body.bounding_radius * world.step
+
+
+@routine
+def _pose_before(world: BulletWorldRecord, index: int, time: float) -> WorldPose:
+    """A body's pose `time` seconds ago, at its present velocities."""
+    state = world.state[index]
+    elapsed = 0.0 if world.bodies[index].fixed else -time
+    position = add_scaled(state.position, state.velocity, elapsed)
+    orientation = turned(state.orientation, scale(state.angular_velocity, elapsed))
+    return WorldPose(position, orientation)
