@@ -11,18 +11,39 @@ from butfor.model.language.decorator import SceneFunction, located
 
 
 def scene_names() -> list[str]:
-    """The built-in scenes."""
+    """List the built-in scenes.
+
+    Returns:
+        Their names, in alphabetical order.
+    """
     return sorted(module.name for module in pkgutil.iter_modules(__path__))
 
 
 def find_scene(name: str) -> SceneFunction:
-    """A built-in scene, or `path/to/file.py:function`. The function may be left out if the file has one scene."""
+    """Find a scene by name. A file is run, as a script would be.
+
+    Args:
+        name: A built-in scene's name, or `path/to/file.py:function`. The function may be left out if the file has
+            only one scene.
+
+    Returns:
+        The scene's function. Call it, with any options, to build the scene.
+
+    Raises:
+        InputError: If there is no such scene, or its file fails.
+    """
     if name in scene_names():
         built_in: SceneFunction = getattr(import_module(f"{__name__}.{name}"), name)
         return built_in
-    file, _, function = (name, "", "") if name.endswith(".py") else name.rpartition(":")
+    if name.endswith(".py"):
+        return _scene_in_file(name, function="")
+    file, _, function = name.rpartition(":")
     if not file.endswith(".py"):
         raise InputError(f"no scene {name!r}; {suggest(name, scene_names())} (or give path/to/file.py:function)")
+    return _scene_in_file(file, function)
+
+
+def _scene_in_file(file: str, function: str) -> SceneFunction:
     scenes = _scenes_in(Path(file).expanduser())
     if not function and len(scenes) == 1:
         return next(iter(scenes.values()))
@@ -38,7 +59,8 @@ def _scenes_in(path: Path) -> dict[str, SceneFunction]:
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     # As for a script, the modules beside the file can be imported.
-    if (folder := str(path.parent.resolve())) not in sys.path:
+    folder = str(path.parent.resolve())
+    if folder not in sys.path:
         sys.path.append(folder)
     with located(str(path)):
         names = runpy.run_path(str(path), run_name="butfor_scene")

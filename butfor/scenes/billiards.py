@@ -20,8 +20,18 @@ from butfor import (
     touching,
 )
 
-LENGTH, WIDTH, RADIUS = 1.6, 0.9, 0.06
+LENGTH = 1.6
+WIDTH = 0.9
+RADIUS = 0.06
 ARMS = ("aim+=0.1", "ball1.mass=0.8", "ball1.present=False", "ball0.force=(0,1.5,0)@0.5:0.7")
+
+
+def spot(ball: int) -> tuple[float, float]:
+    """Return where a ball stands: the cue ball alone, and the rest in rows of three, too far apart to overlap."""
+    if ball == 0:
+        return -0.55, 0
+    row, place = divmod(ball - 1, 3)
+    return 0.2 * row, (0, 0.22, -0.22)[place]
 
 
 @scene(duration=3.0, fps=30, substeps=8, arms=ARMS)
@@ -43,15 +53,14 @@ def billiards(s: Any, balls: int = 6) -> None:
         s[name] = Body(shape, position=place, friction=0.02, restitution=0.8, color=(0.45, 0.3, 0.2), fixed=True)
 
     for i in range(balls):
-        # Each ball has a cell of a grid to itself, so none can overlap.
-        across, up = (0.2 * ((i - 1) // 3), (0, 0.22, -0.22)[(i - 1) % 3]) if i else (-0.55, 0)
+        along, across = spot(i)
         s[f"ball{i}"] = Body(
             Sphere(RADIUS),
             mass=hidden(Uniform(0.1, 0.4)),
             friction=0.2,
             restitution=0.9,
-            position=(across + Uniform(-0.035, 0.035), up + Uniform(-0.045, 0.045), RADIUS),
-            velocity=(0, 0, 0) if i else (s.speed * np.cos(s.aim), s.speed * np.sin(s.aim), 0),
+            position=(along + Uniform(-0.035, 0.035), across + Uniform(-0.045, 0.045), RADIUS),
+            velocity=(s.speed * np.cos(s.aim), s.speed * np.sin(s.aim), 0) if i == 0 else (0, 0, 0),
         )
         s[f"nap{i}"] = each_frame(Normal(0, 0.03))
         s[f"drag{i}"] = Force(s[f"ball{i}"], -(0.08 + s[f"nap{i}"]) * s[f"ball{i}"].velocity)

@@ -2,7 +2,9 @@ from typing import Any
 
 import butfor as bf
 
-THICKNESS, WIDTH, HEIGHT = 0.03, 0.1, 0.2
+THICKNESS = 0.03
+WIDTH = 0.1
+HEIGHT = 0.2
 
 
 def arms(pieces: int) -> list[str]:

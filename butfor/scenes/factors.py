@@ -20,12 +20,12 @@ def arms(chance: float, **_: Any) -> list[str]:
 
 
 def squashed(factor: Any) -> Any:
-    """From the whole line onto (-1, 1), one to one."""
+    """Map the whole line onto (-1, 1), one to one."""
     return np.tanh(factor / 2)
 
 
 def hue(factor: Any, grey: float, vivid: float) -> tuple[Any, ...]:
-    """Five sixths of the colour circle, so that the two ends differ."""
+    """Return a colour on five sixths of the colour circle, so that the factor's two extremes differ."""
     return tuple(grey + vivid * np.cos(np.pi * (5 / 6 * squashed(factor) - 2 / 3 * channel)) for channel in range(3))
 
 
@@ -38,12 +38,17 @@ def factors(s: Any, chance: float = 0.1, instantaneous: bool = False) -> None:
     which it also starts. So a cut from one group to the next is an intervention on all six.
     """
     for name, parents in PARENTS.items():
-        drive = sum(weight * (s[p] if instantaneous else bf.previous(p)) for p, weight in parents.items())
+        drive = 0
+        for parent, weight in parents.items():
+            drive = drive + weight * (s[parent] if instantaneous else bf.previous(parent))
+        # At frame 0 a factor is a standard normal: `begun` is 0 there, and 1 from then on.
         begun = s.time > 0
-        s[name] = bf.each_frame(bf.Normal(begun * (0.6 * bf.previous(name) + drive), np.where(begun, 0.5, 1)))
+        mean = begun * (0.6 * bf.previous(name) + drive)
+        s[name] = bf.each_frame(bf.Normal(mean, np.where(begun, 0.5, 1)))
 
     s.floor = bf.Body(bf.Plane(), color=hue(s.floor_hue, 0.6, 0.2))
-    radius, height = 0.22 + 0.14 * squashed(s.ball_size), 0.5 + 0.4 * squashed(s.box_height)
+    radius = 0.22 + 0.14 * squashed(s.ball_size)
+    height = 0.5 + 0.4 * squashed(s.box_height)
     s.ball = bf.Body(bf.Sphere(radius), position=(-0.35, 0, 0.45), color=hue(s.ball_hue, 0.52, 0.45), fixed=True)
     s.box = bf.Body(bf.Box(0.36, 0.36, height), position=(0.4, 0, 0.47), color=hue(s.box_hue, 0.52, 0.45), fixed=True)
     turn = 1.3 * squashed(s.light_angle)

@@ -25,8 +25,11 @@ def pendulum(s: Any, damping: float = 0.0) -> None:
     s.rise = bf.Uniform(0, s.peak)
     s.bearing = bf.Uniform(-np.pi, np.pi)
     s.heading = bf.Uniform(-np.pi, np.pi)
-    tilt, rate = np.arccos(1 - s.rise / s.length), np.sqrt(-2 * s.gravity.z * (s.peak - s.rise)) / s.length
-    roll, pitch = np.arctan(np.tan(tilt) * np.sin(s.bearing)), np.arcsin(np.sin(tilt) * np.cos(s.bearing))
+    tilt = np.arccos(1 - s.rise / s.length)
+    rate = np.sqrt(-2 * s.gravity.z * (s.peak - s.rise)) / s.length
+    # Two hinges at right angles make the universal joint, and these are their angles.
+    roll = np.arctan(np.tan(tilt) * np.sin(s.bearing))
+    pitch = np.arcsin(np.sin(tilt) * np.cos(s.bearing))
 
     s.floor = bf.Body(bf.Plane())
     s.hub = bf.Body(bf.Sphere(0.03), mass=0.01, position=PIVOT, assembly="pendulum")

@@ -21,12 +21,15 @@ def preemption(s: Any, aim_error: float = 0.01) -> None:
     s.floor = bf.Body(bf.Plane())
     s.post = bf.Body(bf.Box(0.1, 0.1, POST), position=(0, 0, POST / 2), fixed=True)
     s.bottle = bf.Body(bf.Cylinder(0.05, 0.3), mass=0.3, position=(0, 0, POST + 0.15), color=(0.15, 0.55, 0.3))
+    # `touching` is 0 or 1, so this drag acts only on the floor, where it stops the rolling.
     s.bottle_drag = bf.Force(s.bottle, -1.0 * bf.touching(s.bottle, s.floor) * s.bottle.velocity)
     on_post = s.bottle.position.z > POST
 
     for name, side, quickest in (("early", -1, 0.25), ("late", 1, 0.55)):
         s[f"{name}_flight"] = bf.Uniform(quickest, quickest + 0.1)
-        flight, start = s[f"{name}_flight"], np.array([-0.9, 0.45 * side, POST + 0.2])
+        flight = s[f"{name}_flight"]
+        start = np.array([-0.9, 0.45 * side, POST + 0.2])
+        # In its flight time a stone goes 91% of the way to the bottle's axis, and is back at its first height.
         aim = bf.Normal(-0.91 * start * (1, 1, 0), aim_error)
         s[name] = bf.Body(bf.Sphere(0.06), mass=0.5, position=start, velocity=aim / flight - s.gravity * flight / 2)
         drag = 3 * bf.touching(s[name], s.floor) + bf.each_frame(bf.Normal(0, 0.02))

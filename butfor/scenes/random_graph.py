@@ -1,4 +1,7 @@
-from typing import Any
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +17,31 @@ NOISE: dict[str, Any] = {
     "laplace": lambda: np.log(bf.Uniform() / bf.Uniform()) / 2**0.5,
     "exponential": lambda: -np.log(bf.Uniform()) - 1,
 }
+"""Each has a mean of 0 and a variance of 1."""
+
+PILOT_SIZE = 4000
+
+
+class ParentTerm(NamedTuple):
+    """`weight * link(parent)`, in a child's equation."""
+
+    parent: str
+    weight: float
+    link: Callable[[Any], Any]
+
+
+def draw_graph(random: np.random.RandomState, size: int, degree: float) -> dict[str, list[str]]:
+    """Return each variable's parents, with the variables in causal order."""
+    edge_probability = degree / (size - 1)
+    parents: dict[str, list[str]] = {}
+    for index in random.permutation(size):
+        parents[f"x{index}"] = [earlier for earlier in parents if random.rand() < edge_probability]
+    return parents
+
+
+def draw_term(random: np.random.RandomState, parent: str, links: Any) -> ParentTerm:
+    sign = random.choice([-1, 1])
+    return ParentTerm(parent, weight=sign * random.uniform(0.6, 1), link=random.choice(links))
 
 
 @bf.scene(duration=1.0, fps=30, substeps=4, arms=lambda size, **_: [f"x{i}=Normal(0,2)" for i in range(size)])
@@ -41,33 +69,39 @@ def random_graph(
 
     # RandomState's stream is the same in every NumPy. The graph is drawn first, so later options leave it alone.
     random = np.random.RandomState(graph_seed)
-    order = [f"x{i}" for i in random.permutation(size)]
-    parents = {x: [p for p in order[:i] if random.rand() < degree / (size - 1)] for i, x in enumerate(order)}
-    for u in (f"u{k}" for k in range(confounders)):
-        for child in random.choice(order, 2, replace=False):
-            parents[child].append(u)
-        s[u] = bf.hidden(NOISE[noise]())
-    pilot = {name: random.randn(4000) for name in [*order, *(f"u{k}" for k in range(confounders))]}
-    for x in order:
-        terms = [
-            (p, random.choice([-1, 1]) * random.uniform(0.6, 1), random.choice(LINKS[equations])) for p in parents[x]
-        ]
+    parents = draw_graph(random, size, degree)
+    hidden_names = [f"u{k}" for k in range(confounders)]
+    for name in hidden_names:
+        for child in random.choice(list(parents), 2, replace=False):
+            parents[child].append(name)
+        s[name] = bf.hidden(NOISE[noise]())
+
+    # Each variable's pilot sample begins as that of its noise.
+    pilot = {name: random.randn(PILOT_SIZE) for name in [*parents, *hidden_names]}
+    for name, own_parents in parents.items():
+        terms = [draw_term(random, parent, LINKS[equations]) for parent in own_parents]
         if not terms:
-            s[x] = NOISE[noise]()
+            s[name] = NOISE[noise]()
             continue
-        # A pilot sample scales the parents' part to explain this share of a unit variance.
-        share, signal = random.uniform(0.4, 0.7), np.sum([weight * link(pilot[p]) for p, weight, link in terms], axis=0)
-        scale, spread = share**0.5 / signal.std(), round((1 - share) ** 0.5, 2)
-        pilot[x] = scale * (signal - signal.mean()) + spread * pilot[x]
-        first, *rest = (round(scale * weight, 2) * link(s[p]) for p, weight, link in terms)
-        if offset := round(-scale * signal.mean(), 1):
-            rest.append(offset)
-        s[x] = sum(rest, first) + spread * NOISE[noise]()
+        # The parents' part is scaled and centred on the pilot sample, to explain this share of a unit variance.
+        share = random.uniform(0.4, 0.7)
+        signal = np.sum([term.weight * term.link(pilot[term.parent]) for term in terms], axis=0)
+        scale = share**0.5 / signal.std()
+        offset = round(-scale * signal.mean(), 1)
+        spread = round((1 - share) ** 0.5, 2)
+        pilot[name] = scale * (signal - signal.mean()) + spread * pilot[name]
+
+        summands = [round(scale * term.weight, 2) * term.link(s[term.parent]) for term in terms]
+        if offset:
+            summands.append(offset)
+        s[name] = reduce(operator.add, summands) + spread * NOISE[noise]()
 
     s.floor = bf.Body(bf.Plane(), friction=0)
     for i in range(size):
         s[f"ball{i}"] = bf.Body(bf.Sphere(0.08), position=(0.25 * (i - (size - 1) / 2), 0, 0.08))
-        ball, damping = s[f"ball{i}"], 16 + bf.each_frame(bf.Normal(0, 2))
+        ball = s[f"ball{i}"]
+        # A spring, critically damped on average, draws the ball to 0.15 times its variable.
+        damping = 16 + bf.each_frame(bf.Normal(0, 2))
         s[f"pull{i}"] = bf.Force(ball, (0, 64 * (0.15 * s[f"x{i}"] - ball.position.y) - damping * ball.velocity.y, 0))
         s[f"reach{i}"] = bf.final(ball.position.y)
     s.camera = bf.Camera(position=(0, -0.15 * max(size, 8), 0.3 * max(size, 8)), look_at=(0, 0, 0))

@@ -28,7 +28,7 @@ def springs(s: Any, balls: int = 5, degree: float = 2.0, gravity: float = 0.5) -
     s.gravity = (0, 0, -gravity)
     s.floor = bf.Body(bf.Plane(), friction=0, restitution=0.8)
 
-    # Each ball starts inside its own cell of a cubic grid.
+    # Each ball starts inside its own cell of a cubic grid. The 1e-9 keeps a rounded cube root from adding a layer.
     side = math.ceil(balls ** (1 / 3) - 1e-9)
     cells = itertools.product(0.6 * (np.arange(side) - (side - 1) / 2), repeat=3)
     for i, (z, y, x) in zip(range(balls), cells, strict=False):

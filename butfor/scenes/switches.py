@@ -32,14 +32,21 @@ def switches(s: Any, count: int = 4, wiring: str = "one_to_one") -> None:
         s[f"drag{i}"] = bf.Force(switch, -(3 + bf.each_frame(bf.Normal(0, 1))) * switch.velocity)
         s[f"on{i}"] = s[f"rail{i}"].angle > 0.15
 
-    # The ranks of independent draws are a random permutation.
     s.draws = bf.hidden(bf.Uniform(shape=count))
-    picks = [np.floor(count * draw) if "many" in wiring else np.sum(s.draws < draw) for draw in s.draws]
+    if wiring in ("one_to_many", "many_to_one"):
+        picks = [np.floor(count * draw) for draw in s.draws]
+    else:
+        # The ranks of independent draws are a random permutation.
+        picks = [np.sum(s.draws < draw) for draw in s.draws]
     for i, j in itertools.product(range(count), repeat=2):
-        s[f"wire{i}_{j}"] = picks[j] == i if wiring == "one_to_many" else picks[i] == j
+        s[f"wire{i}_{j}"] = (picks[j] == i) if wiring == "one_to_many" else (picks[i] == j)
+
+    # Yes and no are 1 and 0, so a product is "and", and a sum counts.
     if wiring == "master":
         s.master = bf.hidden(bf.Choice(range(count)))
-    s.power = sum((s.master == i) * s[f"on{i}"] for i in range(count)) if wiring == "master" else 1
+        s.power = sum((s.master == i) * s[f"on{i}"] for i in range(count))
+    else:
+        s.power = 1
 
     for j in range(count):
         s[f"lamp{j}"] = s.power * (sum(s[f"wire{i}_{j}"] * s[f"on{i}"] for i in range(count)) > 0)

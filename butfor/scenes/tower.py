@@ -26,7 +26,7 @@ def tower(s: Any, blocks: int = 4) -> None:
     s.gust = each_frame(Normal(0, 0.1))
     x = 0
     for i in range(blocks):
-        if i:
+        if i > 0:
             s[f"lean{i}"] = Uniform(-reach, reach)
             x = x + s[f"lean{i}"]
         s[f"block{i}"] = Body(Box(SIDE, SIDE, SIDE), position=(x, Uniform(-0.01, 0.01), SIDE * (i + 0.5)))
