@@ -47,9 +47,9 @@ def arms():
     built = crash()
     for each in built.equations:
         if not each.name.startswith(("bystander", "door", "camera", "light")):
-            yield f"{each.name}=factual({each.name})" + (
-                "" if each.role == Role.INITIAL or each.name == "end" else f"@{IMPACT}"
-            )
+            takes_no_time = each.role == Role.INITIAL or each.name == "end"
+            when = "" if takes_no_time else f"@{IMPACT}"
+            yield f"{each.name}=factual({each.name}){when}"
     fields = ("position", "position.x", "orientation", "velocity", "velocity.z", "angular_velocity")
     for name in (*(f"ball.{field}" for field in fields), "hinge.angle", "hinge.velocity", "floor.position"):
         for when in ("0", IMPACT, f"{IMPACT}:start+0.2"):

@@ -11,7 +11,8 @@ from tests.running import ENGINES, run
 
 @scene(duration=0.5)
 def yard(s):
-    s.load, s.gain = Uniform(1, 2), 0.0
+    s.load = Uniform(1, 2)
+    s.gain = 0.0
     s.floor = Body(Plane())
     s.wall = Body(Box(0.01, 2, 2), position=(1, 0, 1), fixed=True)
     s.ball = Body(Sphere(0.01), mass=s.load, position=(0, 0, 1.5))

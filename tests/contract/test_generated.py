@@ -1,109 +1,148 @@
-"""The guarantees hold for scenes and arms that nobody designed."""
+"""The guarantees hold for scenes and arms that nobody designed, and those are varied enough for that to mean much."""
+
+from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, given, reject, settings
-from hypothesis import strategies as st
 
-import butfor as b
+from butfor import InputError
+from butfor.model.arms.resolving import read_arms
+from butfor.model.engines import DEFAULT_ENGINE
 from tests.contract import promises
-from tests.running import run
+from tests.contract.generating import JOINTS, LIMIT, SHAPES, WEDGE, build_scene, random_example
+from tests.running import ENGINES, run
 
-SHAPES = (("Sphere", 0.1), ("Box", 0.2, 0.15, 0.1), ("Cylinder", 0.08, 0.15), ("Capsule", 0.05, 0.1))
-EXTRAS = ("nothing", "drag", "kick", "spring", "hinge", "flicker")
-VARIABLES = (
-    "cause=0.3",
-    "cause*=2",
-    "effect+=Uniform(0,1)",
-    "gust=1",
-    "memory=0",
-    "gravity=(1,0,-3)",
-    "floor.friction=0.1",
+FEATURES = (
+    *SHAPES,
+    *JOINTS,
+    "chain",
+    "motor",
+    "limit reached",
+    "contact between bodies",
+    "resample all",
+    "arm on a variable",
+    "arm on a body's state",
+    "arm on a joint's state",
+    "arm on a motor",
+    "arm that breaks a joint",
+    "hold of a body",
+    "hold of a mesh",
+    "hold of a joint",
 )
-PROPERTIES = (
-    ".mass=3",
-    ".mass*=effect",
-    ".friction=0",
-    ".restitution=0.9",
-    ".size*=0.8",
-    ".present=False",
-    ".force=(4,0,9)",
-    ".torque.z=0.1",
-    ".color=(1,0,0)",
-)
-STATES = (
-    ".velocity=(0,0,1)",
-    ".velocity.x=factual(b0.velocity.y)",
-    ".position.z=0.7",
-    ".angular_velocity=(0,3,0)",
-    ".orientation=rotation((1,0,0),0.3)",
-)
-TIMES = ("", "@0.2", "@0.1:0.3", "@Uniform(0,0.4)", "@each_frame(0.2)", "@first_time(touching(b0,floor))-0.05")
+"""What must occur in a valid rollout. An arm counts only if it fired there and changed the motion."""
 
 
-def build(bodies, speed, bounce):
-    @b.scene(duration=0.5)
-    def generated(s):
-        s.cause = b.hidden(b.Uniform(0.5, 1.5))
-        s.effect = s.cause * b.LogUniform(0.5, 2)
-        s.gust = b.each_frame(b.Normal())
-        s.memory = 0.5 * b.previous("memory") + s.gust
-        s.floor = b.Body(b.Plane(), restitution=bounce)
-        for i, ((shape, *size), extra) in enumerate(bodies):
-            x, y = np.cos(1.6 * i), np.sin(1.6 * i)
-            s[f"b{i}"] = b.Body(
-                getattr(b, shape)(*size),
-                mass=s.effect if i % 2 else 1.0,
-                restitution=bounce,
-                position=(0.35 * x, 0.35 * y, b.Uniform(0.15, 0.3)),
-                velocity=(0, 0, 0) if extra == "hinge" else (-speed * x, -speed * y, 0),
-                present=b.Bernoulli(0.5) if extra == "flicker" else True,
-            )
-            body = s[f"b{i}"]
-            if extra == "drag":
-                s[f"drag{i}"] = b.Force(body, -(1 + s.memory) * body.velocity)
-            elif extra == "kick":
-                s[f"kick{i}"] = b.Force(body, (s.effect, 0, 0), start=0.11, stop=0.3, point=(0, 0.05, 0))
-            elif extra == "spring" and i:
-                s[f"spring{i}"] = b.Spring(body, s.b0, 10 * s.cause)
-            elif extra == "hinge":
-                s[f"hinge{i}"] = b.Hinge(body, axis=(-y, x, 0), anchor=(0.2 * x, 0.2 * y, 0.5))
-        s.met = b.ever(b.touching(s.b0, s.b1))
-        s.height = b.highest(s.b1.position.z)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_generated_scenes_and_arms_keep_every_guarantee(engine, tmp_path):
+    # Other engines are slower.
+    examples = 80 if engine == DEFAULT_ENGINE else 60
+    groups = 3 if engine == DEFAULT_ENGINE else 1
+    mesh_file = tmp_path / "wedge.obj"
+    mesh_file.write_text(WEDGE)
 
-    return generated()
-
-
-@st.composite
-def arms(draw, count):
-    bodies = st.sampled_from([f"b{i}" for i in range(count)])
-    action = st.sampled_from(VARIABLES) | st.builds(str.__add__, bodies, st.sampled_from(PROPERTIES + STATES))
-    terms = draw(st.lists(st.builds(str.__add__, action, st.sampled_from(TIMES)), min_size=1, max_size=3))
-    return f"one_of({', '.join(terms)}, none)" if draw(st.integers(0, 5)) == 5 else ";".join(terms)
-
-
-@pytest.mark.parametrize(("engine", "examples", "count"), [("mujoco", 80, 3), ("pybullet", 8, 1)])
-def test_generated_scenes_and_arms_keep_every_guarantee(engine, examples, count):
-    @settings(
-        max_examples=examples,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate],
-    )
-    @given(st.data())
-    def check(data):
-        bodies = data.draw(
-            st.lists(st.tuples(st.sampled_from(SHAPES), st.sampled_from(EXTRAS)), min_size=2, max_size=4)
-        )
-        scene = build(bodies, data.draw(st.sampled_from([0.0, 1.0, 2.5])), data.draw(st.sampled_from([0.0, 0.7])))
-        chosen = data.draw(st.lists(arms(len(bodies)), min_size=1, max_size=2, unique=True))
+    counts = Counter()
+    for seed in range(examples):
+        example = random_example(seed)
         try:
-            groups = run(scene, *chosen, groups=count, repeats=1, engine=engine)
-        except b.InputError:
-            reject()
-        promises.every_promise(groups)
-        plain = run(scene, *chosen, groups=[count - 1], repeats=1, engine=engine, share=False, contacts=False)
-        promises.same_group(groups, count - 1, plain, 0)
+            counts += check_example(example, build_scene(example, mesh_file), engine, groups)
+        except Exception as error:
+            error.add_note(f"seed {seed}: {example}")
+            raise
 
-    check()
+    assert counts["examples that ran"] >= 0.95 * examples
+    assert counts["arms accepted"] >= 0.8 * counts["arms drawn"]
+    assert counts["valid observational rollouts"] >= 0.95 * groups * counts["examples that ran"]
+    assert counts["valid counterfactuals"] >= 0.85 * counts["counterfactuals"]
+    assert counts["valid counterfactuals whose arm fired"] >= 0.65 * counts["counterfactuals"]
+    assert counts["valid counterfactuals that moved"] >= 0.5 * counts["counterfactuals"]
+    assert counts["valid counterfactuals"] < counts["counterfactuals"], "failures should be among what is checked"
+    assert [feature for feature in FEATURES if not counts[feature]] == []
+
+
+def check_example(example, scene, engine, groups):
+    """Check every guarantee under the arms that are not refused, and count what happened."""
+    arms = [arm for arm in example.arms if is_accepted(arm, scene)]
+    counts = Counter({"arms drawn": len(example.arms), "arms accepted": len(arms)})
+    if set(arms) <= {"none"}:
+        return counts
+    settings = {"repeats": 1, "resample": example.resample, "engine": engine}
+    found = run(scene, *arms, groups=groups, **settings)
+    promises.every_promise(found)
+    alone_without_shortcuts = run(scene, *arms, groups=[groups - 1], share=False, contacts=False, **settings)
+    promises.same_group(found, groups - 1, alone_without_shortcuts, 0)
+
+    valid = found["counterfactual/valid"] & found["observational/valid"][:, None]
+    moved = valid & (found["counterfactual/affected_from"] >= 0).any(axis=-1)
+    counts["examples that ran"] = 1
+    counts["valid observational rollouts"] = found["observational/valid"].sum()
+    counts["counterfactuals"] = valid.size
+    counts["valid counterfactuals"] = valid.sum()
+    counts["valid counterfactuals whose arm fired"] = (valid & (found["arms/start"] >= 0)).sum()
+    counts["valid counterfactuals that moved"] = moved.sum()
+    counts.update({*features_of_scene(example, found), *features_of_arms(found, moved)})
+    return counts
+
+
+def is_accepted(arm, scene):
+    try:
+        read_arms([arm], scene)
+    except InputError:
+        return False
+    return True
+
+
+def features_of_scene(example, found):
+    valid = found["observational/valid"]
+    joints = [joint.name for joint in found.experiment.scene.joints]
+    for plan in example.bodies:
+        # State is NaN for a body that is absent, and for a joint that is off.
+        if not np.isfinite(found.body("observational/position", plan.name)[valid]).any():
+            continue
+        yield plan.shape
+        if plan.joint is None:
+            continue
+        travel = np.abs(np.nan_to_num(found["observational/joint_angle"][valid, :, joints.index(plan.joint_name)]))
+        if plan.joint != "weld" and not travel.any():
+            continue
+        yield plan.joint
+        if plan.chained and example.bodies[plan.index - 1].joint:
+            yield "chain"
+        if plan.motor:
+            yield "motor"
+        if plan.limited and travel.max() > 0.99 * LIMIT:
+            yield "limit reached"
+    floor = found.experiment.scene.body_index["floor"]
+    if (found["contacts/bodies"] != floor).all(axis=1).any():
+        yield "contact between bodies"
+    if example.resample == "all" and (found["interventional/valid"] & (found["interventional/arms/start"] >= 0)).any():
+        yield "resample all"
+
+
+def features_of_arms(found, moved):
+    """`moved` [G, K] marks the valid counterfactuals in which some body moved otherwise."""
+    experiment = found.experiment
+    for number, arm in enumerate(experiment.arms):
+        for place, intervention in enumerate(arm.interventions):
+            fired = found["arms/interventions/start"][:, number, place] >= 0
+            if intervention.target and (fired & moved[:, number]).any():
+                yield from features_of_intervention(intervention, experiment.scene)
+
+
+def features_of_intervention(intervention, scene):
+    name = intervention.target.name
+    if name in scene.variables:
+        kind = scene.variables[name].kind
+        if kind == "joint.attached":
+            yield "arm that breaks a joint"
+        elif kind in ("joint.target", "joint.stiffness", "joint.speed", "joint.strength"):
+            yield "arm on a motor"
+        elif not kind:
+            yield "arm on a variable"
+        return
+    field = scene.state[name]
+    owner = "joint" if field.of_joint else "body"
+    yield f"arm on a {owner}'s state"
+    if intervention.windowed:
+        yield f"hold of a {owner}"
+        if not field.of_joint and scene.bodies[field.index].kind == "compound":
+            yield "hold of a mesh"

@@ -26,7 +26,9 @@ def same_however_batched(scene, *arms, groups=8, engine="mujoco"):
 @scene(duration=0.4)
 def fragile(s):
     """The mass is out of range in some episodes, and the ball's speed blows up in others."""
-    s.load, s.gain, s.delay = Normal(0.6, 1), np.where(Uniform(0, 1) < 0.5, 900, 0), Uniform(0.1, 0.3)
+    s.load = Normal(0.6, 1)
+    s.gain = np.where(Uniform(0, 1) < 0.5, 900, 0)
+    s.delay = Uniform(0.1, 0.3)
     s.ball = Body(Sphere(0.1), mass=s.load, position=(0, 0, Uniform(1, 2)), velocity=(1, 0, 0))
     s.other = Body(Sphere(0.1), position=(0, 5, 0))
     s.runaway = Force(s.ball, (s.gain * s.ball.velocity.x, 0, 0))
@@ -64,7 +66,8 @@ def test_an_arm_with_an_undefined_time_does_nothing_at_all():
 
 def test_an_arm_reads_the_same_whatever_times_the_other_arms():
     arm = "load=1;gain=0;other.mass=factual(delay)"
-    alone, beside = run(fragile, arm, groups=12), run(fragile, arm, "none@delay", groups=12)
+    alone = run(fragile, arm, groups=12)
+    beside = run(fragile, arm, "none@delay", groups=12)
     assert alone["counterfactual/valid"].all()
     assert_array_equal(beside["counterfactual/position"][:, :1], alone["counterfactual/position"])
 

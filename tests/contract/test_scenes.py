@@ -3,18 +3,19 @@
 import pytest
 
 from butfor import find_scene, scene_names
+from butfor.model.engines import DEFAULT_ENGINE
 from butfor.model.scene_json import scene_from_json, scene_to_json
 from tests.contract import promises
 from tests.running import ENGINES, run
-
-GROUPS = {"mujoco": 3, "pybullet": 1}
 
 
 @pytest.fixture(scope="module", params=[(name, engine) for engine in ENGINES for name in scene_names()], ids="-".join)
 def groups(request):
     name, engine = request.param
     scene = find_scene(name)()
-    return run(scene, *scene.default_arms, groups=GROUPS[engine], engine=engine, repeats=int(engine == "mujoco"))
+    # Other engines are slower.
+    size = {"groups": 3, "repeats": 1} if engine == DEFAULT_ENGINE else {"groups": 1, "repeats": 0}
+    return run(scene, *scene.default_arms, engine=engine, **size)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from butfor.jobs.environment.environment import Environment
 from butfor.sim.rollouts import Rollouts
 from tests.running import ENGINES, run
 
-FPS, FRAMES = 20, 13
+FPS = 20
+FRAMES = 13
 
 
 @bf.scene(duration=0.6, fps=FPS, substeps=8)
@@ -37,7 +38,8 @@ def yard(s):
 
 def play(env, script=None, actions=None):
     """Each frame's observation after its arms, and the last info. `script` and `actions` go by frame."""
-    seen, (observation, info) = {}, env.rewind(env.episode.frame)
+    seen = {}
+    (observation, info) = env.rewind(env.episode.frame)
     while True:
         for arm in (script or {}).get(info["frame"], ()):
             observation, info = env.intervene(arm)
@@ -48,9 +50,10 @@ def play(env, script=None, actions=None):
 
 
 def assert_agrees(seen, info, groups, kind="counterfactual"):
-    scene, index = groups.experiment.scene, (0, 0) if kind == "counterfactual" else 0
+    scene = groups.experiment.scene
+    index = (0, 0) if kind == "counterfactual" else 0
     for name, field in scene.state.items():
-        stored = groups[f"{kind}/{'joint_' * field.of_joint}{field.field}"][index][:, field.index]
+        stored = groups[f"{kind}/{field.array}"][index][:, field.index]
         if name in seen[FRAMES - 1]:
             found = np.array([observation[name] for observation in seen.values()])
             np.testing.assert_array_equal(found, np.nan_to_num(stored[list(seen)]).reshape(found.shape), name)
@@ -108,11 +111,12 @@ def test_actions_are_interventions_of_one_frame(engine):
     random = np.random.default_rng(0)
     actions = {frame: random.uniform(-1, 1, 5) for frame in (0, 1, 2, 5, 6, 11)}
     bounds = {"ball.force": (-1, 1), "gust": (-1, 1), "crate.velocity.y": (-1, 1)}
-    arm = ";".join(
-        f"{target}={value}@{frame / FPS}:{(frame + 1) / FPS}"
-        for frame, (*force, gust, speed) in ((frame, action.tolist()) for frame, action in actions.items())
-        for target, value in zip(bounds, (tuple(force), gust, speed), strict=True)
-    )
+    terms = []
+    for frame, action in actions.items():
+        *force, gust, speed = action.tolist()
+        for target, value in zip(bounds, (tuple(force), gust, speed), strict=True):
+            terms.append(f"{target}={value}@{frame / FPS}:{(frame + 1) / FPS}")
+    arm = ";".join(terms)
     seen, info = play(started(actions=bounds, engine=engine), {5: ["pivot.angle=1"], 6: ["gust*=2"]}, actions)
     # An observation comes before its frame's action, which a dataset's frame includes.
     unacted = {frame: observation for frame, observation in seen.items() if frame not in actions}
@@ -151,7 +155,9 @@ def test_resets_count_through_the_groups_of_a_seed():
 
 
 def test_the_work_of_a_step_does_not_grow(monkeypatch):
-    env, steps, sizes = Environment(yard, set={"duration": 2}, actions={"hand.y": (-1, 1)}), [], []
+    env = Environment(yard, set={"duration": 2}, actions={"hand.y": (-1, 1)})
+    steps = []
+    sizes = []
     env.reset(seed=0)
     advance = Rollouts.advance
     monkeypatch.setattr(Rollouts, "advance", lambda self: (steps.append(1), advance(self)))
@@ -230,7 +236,8 @@ def test_an_episode_that_is_invalid_from_the_start_is_truncated_by_its_first_ste
 )
 def test_a_refused_call_leaves_the_episode_as_it_was(call, message):
     env = started(actions={"gust": (-1, 1)})
-    env.step(), env.step()
+    env.step()
+    env.step()
     with pytest.raises(bf.InputError, match=message):
         call(env)
     assert_agrees(*play(env), run(yard, groups=[5], seed=3), "observational")

@@ -15,6 +15,7 @@ def test_a_free_finger_follows_its_line():
 
 def test_the_block_stays_if_mass_or_gravity_stalls_the_arm_or_its_target_turns_away():
     groups = run(arm(blocks=1), "block0.mass*=20", "gravity*=20", "shoulder.target+=1", groups=6)
-    pushed, twins = groups["observational/variables/pushed"], groups["counterfactual/variables/pushed"]
+    pushed = groups["observational/variables/pushed"]
+    twins = groups["counterfactual/variables/pushed"]
     assert (pushed > 0.15).all()
     assert (twins < 0.01).all()

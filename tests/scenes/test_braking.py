@@ -14,7 +14,8 @@ def groups():
 
 
 def test_the_expert_never_crashes_and_ignores_the_lamp_that_copies_it(groups):
-    action, lamp = groups["observational/series/action"], groups["observational/series/lamp"]
+    action = groups["observational/series/action"]
+    lamp = groups["observational/series/lamp"]
     assert sorted(graph_of(braking()).parents("action")) == ["gap", "speed"]
     assert not groups["observational/variables/crashed"].any()
     assert (lamp[:, 1:] == action[:, :-1]).all()

@@ -11,8 +11,10 @@ def test_a_table_falls_if_it_loses_the_leg_and_its_load_lies_beyond_the_other_le
     place = np.array([groups.body("observational/position", name)[:, 0] for name in names])
     x, y, _ = ((mass[..., None] * place).sum(axis=0) / mass.sum(axis=0)[:, None]).T
     # The line through the outer corners of the two neighbouring legs is x - y = 0.06.
-    beyond, rotten = x - y - 0.06, groups["observational/variables/rotten"] == 1
-    collapsed, clear = groups["observational/variables/collapsed"] == 1, abs(beyond) > 0.01
+    beyond = x - y - 0.06
+    rotten = groups["observational/variables/rotten"] == 1
+    collapsed = groups["observational/variables/collapsed"] == 1
+    clear = abs(beyond) > 0.01
     assert (collapsed == (rotten & (beyond > 0)))[clear].all()
     assert collapsed.any() and (rotten & ~collapsed).any()
     assert (groups["observational/variables/fallen"][collapsed & clear] > 0).all()

@@ -8,7 +8,8 @@ collision = find_scene("collision")
 
 def test_the_shove_decides_many_hits_and_the_cup_s_mass_matters_only_after_one():
     groups = run(collision, "shove=0", "cup.mass*=4", groups=40)
-    hit, twin_hit = groups["observational/variables/hit"] == 1, groups["counterfactual/variables/hit"] == 1
+    hit = groups["observational/variables/hit"] == 1
+    twin_hit = groups["counterfactual/variables/hit"] == 1
     assert 0.3 < hit.mean() < 0.8
     assert (twin_hit[:, 0] != hit).mean() > 0.2
     assert (twin_hit[:, 1] == hit).all()

@@ -21,8 +21,10 @@ def test_the_finger_reaches_each_piece_after_the_one_before(groups):
 
 def test_a_gap_stops_the_chain_if_a_falling_piece_cannot_span_it(groups):
     x = groups["observational/position"][:, 0, 1:, 0]
-    gap, fell = x[:, 4] - x[:, 2] - THICKNESS, groups["counterfactual/variables/last_fell"][:, 0] == 1
-    wide, narrow = gap > 1.1 * HEIGHT, gap < 0.9 * HEIGHT
+    gap = x[:, 4] - x[:, 2] - THICKNESS
+    fell = groups["counterfactual/variables/last_fell"][:, 0] == 1
+    wide = gap > 1.1 * HEIGHT
+    narrow = gap < 0.9 * HEIGHT
     assert wide.any() and narrow.any()
     assert not fell[wide].any()
     assert fell[narrow].all()

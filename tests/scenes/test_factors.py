@@ -16,7 +16,8 @@ def test_factors_follow_their_parents_unless_the_label_says_that_they_were_redra
     groups = run(scene, *scene.default_arms, groups=150)
     series = {name: groups[f"counterfactual/series/{name}"][:, 0] for name in PARENTS}
     for place, (name, parents) in enumerate(PARENTS.items()):
-        fired, now = groups["arms/active"][:, 0, 1:, place], series[name][:, 1:]
+        fired = groups["arms/active"][:, 0, 1:, place]
+        now = series[name][:, 1:]
         causes = [each[:, 1:] if instantaneous and other != name else each[:, :-1] for other, each in series.items()]
         causes = np.stack(causes, axis=-1)
         weights = [0.6 if other == name else parents.get(other, 0) for other in PARENTS]

@@ -16,18 +16,22 @@ def slope(groups, kind, cause):
 
 def integrate(effort, mass, bumps):
     """Coulomb friction and drag in one dimension, in much smaller steps."""
-    place, speed, step = np.zeros_like(mass), np.zeros_like(mass), 1 / 3000
+    place = np.zeros_like(mass)
+    speed = np.zeros_like(mass)
+    step = 1 / 3000
     for tick in range(9000):
         force = effort * (tick < 900) - (0.2 + bumps[:, tick // 100]) * speed - 0.3 * 9.81 * mass
         faster = np.maximum(speed + step * force / mass, 0)
-        place, speed = place + step * (speed + faster) / 2, faster
+        place = place + step * (speed + faster) / 2
+        speed = faster
     return place
 
 
 def test_harder_pushes_are_seen_to_go_less_far_but_do_go_further():
     groups = run(push, "effort=Uniform(8,14)", groups=300)
     assert slope(groups, "observational", "effort").slope < -0.1
-    effort, mass = groups["counterfactual/variables/effort"][:, 0], groups["observational/variables/load"]
+    effort = groups["counterfactual/variables/effort"][:, 0]
+    mass = groups["observational/variables/load"]
     expected = stats.linregress(effort, integrate(effort, mass, stats.norm.ppf(groups["noise/bumps"], 0, 0.1))).slope
     assert expected > 0.1
     assert slope(groups, "counterfactual", "effort").slope == pytest.approx(expected, rel=0.02)

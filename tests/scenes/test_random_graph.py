@@ -22,7 +22,8 @@ def sample(scene):
 @pytest.mark.parametrize("equations", ["linear", "nonlinear"])
 def test_an_arm_moves_the_balls_of_its_descendants_and_no_others(equations):
     scene = random_graph(equations=equations, confounders=2, graph_seed=3)
-    groups, dag = run(scene, *scene.default_arms, groups=5), dag_of(scene)
+    groups = run(scene, *scene.default_arms, groups=5)
+    dag = dag_of(scene)
     for k in range(6):
         moved = np.flatnonzero((groups["counterfactual/affected_from"][:, k, 1:] >= 0).any(axis=0))
         assert {f"x{i}" for i in moved} == nx.descendants(dag, f"x{k}") | {f"x{k}"}
@@ -31,7 +32,8 @@ def test_an_arm_moves_the_balls_of_its_descendants_and_no_others(equations):
 
 
 def test_the_seed_alone_fixes_the_graph_and_each_hidden_confounder_has_two_children():
-    plain, scene = dag_of(random_graph(size=12)), random_graph(size=12, equations="nonlinear", confounders=3)
+    plain = dag_of(random_graph(size=12))
+    scene = random_graph(size=12, equations="nonlinear", confounders=3)
     assert set(plain.edges) == set(dag_of(scene).subgraph(plain).edges)
     assert set(plain.edges) != set(dag_of(random_graph(size=12, graph_seed=1)).edges)
     assert {int(source[1:]) < int(target[1:]) for source, target in plain.edges} == {True, False}
@@ -45,7 +47,8 @@ def test_the_seed_alone_fixes_the_graph_and_each_hidden_confounder_has_two_child
 )
 def test_a_linear_variable_is_its_parents_plus_noise_of_the_chosen_kind(noise, law):
     scene = random_graph(noise=noise, duration=1 / 30)
-    values, dag = sample(scene), dag_of(scene)
+    values = sample(scene)
+    dag = dag_of(scene)
     for name, x in values.items():
         parents = np.column_stack([np.ones_like(x), *(values[parent] for parent in dag.predecessors(name))])
         residual = stats.zscore(x - parents @ np.linalg.lstsq(parents, x)[0])

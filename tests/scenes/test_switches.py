@@ -9,7 +9,8 @@ from tests.running import run
 @pytest.mark.parametrize("wiring", WIRINGS)
 def test_lamps_follow_the_hidden_wiring_and_move_no_switch(wiring):
     groups = run(find_scene("switches")(wiring=wiring), "lamp0=1", groups=60)
-    scene, lamps = groups.experiment.scene, range(4)
+    scene = groups.experiment.scene
+    lamps = range(4)
     wires = np.array([[groups[f"observational/variables/wire{i}_{j}"] for j in lamps] for i in lamps]) == 1
     assert scene.variables["wire0_1"].hidden
     assert wires.mean(axis=2).min() > 0.1

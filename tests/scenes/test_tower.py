@@ -11,6 +11,7 @@ def test_about_half_of_the_towers_fall_and_they_are_those_that_statics_says(bloc
     groups = run(find_scene("tower")(blocks=blocks), groups=count, contacts=False)
     x = groups["observational/position"][:, 0, 1:, 0]
     overhang = np.max([abs(x[:, i + 1 :].mean(axis=1) - x[:, i]) for i in range(blocks - 1)], axis=0) - SIDE / 2
-    falls, clear = groups["observational/variables/falls"] == 1, abs(overhang) > 0.002
+    falls = groups["observational/variables/falls"] == 1
+    clear = abs(overhang) > 0.002
     assert 0.3 < falls.mean() < 0.7
     assert (falls == (overhang > 0))[clear].all()

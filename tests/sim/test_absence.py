@@ -19,7 +19,8 @@ def visitors(s):
     s.early = Body(Sphere(0.1), position=(0, 5, 0), present=s.time < 0.19)
     s.cart = Body(Sphere(0.1), position=(0, 9, 0))
     s.rail = Slider(s.cart, axis=(1, 0, 0), torque=3, attached=s.time < 0.19)
-    s.welcome, s.farewell = Force(s.late, (4, 0, 0)), Force(s.early, (4, 0, 0))
+    s.welcome = Force(s.late, (4, 0, 0))
+    s.farewell = Force(s.early, (4, 0, 0))
     s.meter = s.welcome.x
 
 

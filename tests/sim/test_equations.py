@@ -32,7 +32,8 @@ def test_a_window_between_steps_and_a_point_of_action_give_exact_impulses():
         s.ball = b.Body(b.Sphere(1.0), mass=100)
         s.tap = b.Force(s.ball, (10, 0, 0), start=0.0123, stop=0.1111, point=(0, 0.5, 0))
 
-    groups, impulse = run(tapped, groups=1), 10 * (0.1111 - 0.0123)
+    groups = run(tapped, groups=1)
+    impulse = 10 * (0.1111 - 0.0123)
     assert_allclose(groups["observational/velocity"][0, -1, 0], (impulse / 100, 0, 0), rtol=1e-6)
     assert_allclose(groups["observational/angular_velocity"][0, -1, 0], (0, 0, -0.5 * impulse / 40), rtol=1e-5)
 
@@ -42,8 +43,11 @@ def test_previous_and_outcomes_follow_their_definitions():
     def walk(s):
         s.step = b.each_frame(b.Normal())
         s.place = b.previous("place", initial=1) + s.step
-        s.last, s.top, s.bottom = b.final(s.place), b.highest(s.place), b.lowest(s.place)
-        s.crossed, s.when = b.ever(s.place < 0), b.first_time(s.place < 0)
+        s.last = b.final(s.place)
+        s.top = b.highest(s.place)
+        s.bottom = b.lowest(s.place)
+        s.crossed = b.ever(s.place < 0)
+        s.when = b.first_time(s.place < 0)
         s.span = s.top - s.bottom
 
     groups = run(walk, groups=50)
@@ -76,7 +80,9 @@ def test_a_bounce_between_frames_is_one_event_with_its_impulse():
 def test_random_wiring_is_stored_for_each_episode():
     @b.scene(duration=0.1)
     def wired(s):
-        s.wire, s.source, s.other = b.Bernoulli(), b.each_frame(b.Normal()), b.Normal()
+        s.wire = b.Bernoulli()
+        s.source = b.each_frame(b.Normal())
+        s.other = b.Normal()
         s.gated = s.wire * s.source + s.other
         s.routed = np.where(s.wire, s.other, s.source)
 
@@ -100,7 +106,8 @@ def policy_scene(policy):
 def test_a_batched_function_gives_a_group_the_same_result_in_any_batch():
     weights = np.random.default_rng(0).normal(size=(2, 3, 64)).astype(np.float32)
     steered = policy_scene(lambda position: np.tanh(position.astype(np.float32) @ weights[0]) @ weights[1].T)
-    alone, among = run(steered, groups=[290]), run(steered, groups=300)
+    alone = run(steered, groups=[290])
+    among = run(steered, groups=300)
     assert_array_equal(alone["observational/position"][0], among["observational/position"][290])
 
 

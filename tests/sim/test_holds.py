@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
-from butfor import Body, Box, Hinge, InputError, Plane, Sphere, Weld, scene
+from butfor import Body, Box, Hinge, InputError, Mesh, Plane, Sphere, Weld, scene
 from butfor.model.arms.resolving import read_arms
 from tests.contract import promises
 from tests.running import ENGINES, run
@@ -24,6 +25,19 @@ def test_a_cup_rests_on_a_held_table_until_the_hold_ends(engine):
     groups = run(tray, *holds, groups=1, engine=engine)
     assert_allclose(groups.body("counterfactual/position", "cup")[0, :, :16, 2], 1.1, atol=2e-3)
     assert_allclose(groups["counterfactual/velocity"][0, :, -1, :, 2], -9.81 * 0.1, atol=0.01)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_held_mesh_bears_a_cup_too(engine, tmp_path):
+    trimesh.creation.box((1, 1, 0.1)).export(tmp_path / "table.stl")
+
+    @scene(duration=0.5)
+    def tray(s):
+        s.table = Body(Mesh(tmp_path / "table.stl"), position=(0, 0, 1))
+        s.cup = Body(Box(0.1, 0.1, 0.1), position=(0.3, 0, 1.1))
+
+    groups = run(tray, "table.position=(0,0,1)@0:0.5;table.orientation=(1,0,0,0)@0:0.5", groups=1, engine=engine)
+    assert_allclose(groups.body("counterfactual/position", "cup")[0, 0, :, 2], 1.1, atol=2e-3)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -69,7 +69,8 @@ def test_a_change_mid_run_reaches_properties_but_no_initial_state_and_then_ends(
 
 def test_a_hard_intervention_cuts_parents_and_a_soft_one_keeps_them():
     groups = run(drifting, "speed=3;load=9", "speed*=2;load+=1", "speed=load*2")
-    speed, load = seen(groups, "speed"), seen(groups, "load")
+    speed = seen(groups, "speed")
+    load = seen(groups, "load")
     assert_allclose(groups["counterfactual/variables/end"], np.column_stack([[3, 3], 2 * (speed + 1), 2 * load]))
 
 
@@ -151,7 +152,8 @@ def test_one_of_picks_each_alternative_about_equally_often():
 
 def test_each_frame_fires_in_its_share_of_frames_with_a_new_draw_each_time():
     groups = run(drifting, "hue=Uniform(2,3)@each_frame(0.1)", groups=200)
-    hue, fired = twin(groups, "series/hue"), groups["arms/active"][:, 0, :, 0]
+    hue = twin(groups, "series/hue")
+    fired = groups["arms/active"][:, 0, :, 0]
     assert fired.mean() == pytest.approx(0.1, abs=0.012)
     assert_array_equal(hue >= 2, fired)
     assert len(set(hue[fired])) > 0.99 * fired.sum()
@@ -165,7 +167,8 @@ def test_factual_follows_the_observational_rollout():
 
 def test_repeats_draw_fresh_frame_noise_from_the_start_and_share_it_between_arms():
     groups = run(drifting, "none@0.5", "speed=0@0.2", repeats=2)
-    hue, factual = groups["interventional/series/hue"], groups["observational/series/hue"][:, None]
+    hue = groups["interventional/series/hue"]
+    factual = groups["observational/series/hue"][:, None]
     assert (hue[:, 0, :, :15] == factual[..., :15]).all()
     assert (hue[:, 0, :, 15:] != factual[..., 15:]).all()
     assert (hue[:, 0, 0, 15:] != hue[:, 0, 1, 15:]).all()
