@@ -6,46 +6,62 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import ceil_div
 from butfor.datasets.storage.manifest import experiment_of, read_manifest
 from butfor.datasets.storage.shards import Shard, finished_shards, is_event_column
-from butfor.datasets.view.layout import StorageLayout
+from butfor.datasets.view import Array, StorageLayout
 from butfor.errors import InputError, RunError, require_whole, suggest
 from butfor.model.experiment import Experiment
 from butfor.model.recipe import DEFAULT_RESOLUTION
 from butfor.model.scene import Scene
 
 OPEN_SHARDS = 32
+"""The most files that a dataset keeps open."""
+
+PathTree: TypeAlias = dict[str, "PathTree | str"]
+"""The folders of a shard, nested by name. Each leaf is an array's whole path."""
 
 
 def load(folder: str | os.PathLike[str], *, partial: bool = False) -> "Dataset":
-    """Open a dataset. With `partial`, one that lacks shards opens too, with only the groups that are there."""
-    return Dataset(Path(folder).expanduser().absolute(), partial)
+    """Open a dataset.
+
+    Args:
+        folder: The folder that holds its `manifest.json`.
+        partial: Open it even if it lacks shards, with only the groups that are there.
+
+    Returns:
+        The dataset. Its arrays are read when they are asked for.
+    """
+    return Dataset(Path(folder).expanduser().absolute(), partial=partial)
 
 
 class Dataset:
-    """`dataset[i]` is a group, and `dataset["observational/position"]` is that array for all groups.
+    """An open dataset. `dataset[i]` is a group, and `dataset["observational/position"]` is that array for all groups.
 
-    It can be pickled, and used in forked processes.
+    It can be pickled, and used in forked processes. Make one with `load`.
+
+    Args:
+        folder: Its absolute path.
+        partial: Open it even if it lacks shards.
+
+    Attributes:
+        manifest: Its description.
+        shards: The numbers of its finished shards.
     """
 
     def __init__(self, folder: Path, partial: bool = False) -> None:
         self.folder = folder
-        self.manifest = manifest = read_manifest(folder)
-        self.shards = finished_shards(folder, manifest)
-        if len(self.shards) < manifest.shards and not partial:
-            first = min(set(range(manifest.shards)) - set(self.shards))
-            raise RunError(
-                f"{folder} is incomplete: {manifest.shards - len(self.shards):,} of {manifest.shards:,} shards are "
-                f"missing, the first being shard-{first:05d}.h5; run its command again, or load it with partial=True"
-            )
-        lacking = -manifest.groups % manifest.shard_size if manifest.shards - 1 in self.shards[-1:] else 0
-        self._length = len(self.shards) * manifest.shard_size - lacking
-        self._open: OrderedDict[int, Shard] = OrderedDict()
+        self.manifest = read_manifest(folder)
+        self.shards = finished_shards(folder, self.manifest)
+        if not partial:
+            self._require_all_shards()
+        self._length = self._count_groups()
+        self._open_shards: OrderedDict[int, Shard] = OrderedDict()
         self._process = os.getpid()
 
     def __len__(self) -> int:
@@ -54,8 +70,8 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} groups of {self.manifest.scene['name']} in {self.folder}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_open": OrderedDict()}
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_open_shards": OrderedDict()}
 
     def __iter__(self) -> Iterator["Group"]:
         return (self[index] for index in range(len(self)))
@@ -63,20 +79,22 @@ class Dataset:
     @overload
     def __getitem__(self, key: int) -> "Group": ...
     @overload
-    def __getitem__(self, key: str) -> NDArray[Any]: ...
-    def __getitem__(self, key: int | str) -> "Group | NDArray[Any]":
+    def __getitem__(self, key: str) -> Array: ...
+    def __getitem__(self, key: int | str) -> "Group | Array":
         if isinstance(key, str):
             return self.read(key)
         if not -len(self) <= operator.index(key) < len(self):
             raise IndexError(f"no group {key} in a dataset of {len(self):,}")
-        return Group(self, key % len(self), self._tree)
+        return Group(self, key % len(self), self._path_tree)
 
     @cached_property
     def scene(self) -> Scene:
+        """The scene's equations, bodies and joints, as they were stored."""
         return self.manifest.read_scene(self.folder)
 
     @cached_property
     def experiment(self) -> Experiment:
+        """The scene with its arms, its seed and its repeats."""
         return experiment_of(self.manifest.recipe, self.scene)
 
     @cached_property
@@ -89,24 +107,50 @@ class Dataset:
         """The names of the stored arrays."""
         return self.shard(0).paths if self.shards else ()
 
-    def read(self, path: str, start: int = 0, stop: int | None = None) -> NDArray[Any]:
-        """An array's rows for the groups from `start` to `stop`."""
-        if path not in self._known:
+    @property
+    def default_resolution(self) -> tuple[int, int]:
+        """The width and height at which it is drawn unless others are asked for: those of its stored pixels, if any."""
+        return self.manifest.recipe.resolution or DEFAULT_RESOLUTION
+
+    def read(self, path: str, start: int = 0, stop: int | None = None) -> Array:
+        """Read an array's rows for some groups, which are chosen as by a slice.
+
+        Args:
+            path: One of `paths`, such as "counterfactual/position".
+            start: The index of the first group.
+            stop: The index after the last group, or None for all.
+
+        Returns:
+            An array with a row for each group or, for a column of contact events, for each of their events.
+        """
+        if path not in self._path_set:
             raise InputError(f"no array {path!r} in {self.folder}; {suggest(path, self.paths)}")
         start, stop, _ = slice(start, stop).indices(len(self))
-        size = self.manifest.shard_size
-        parts = [
-            self.shard(place).read(path, max(start - place * size, 0), min(stop - place * size, size))
-            for place in (range(start // size, -(-stop // size)) if start < stop else ())
-        ] or [self.shard(0).read(path, 0, 0)]
+        if start >= stop:
+            return self.shard(0).read(path, 0, 0)
+        shard_size = self.manifest.shard_size
+        parts = []
+        for place in range(start // shard_size, ceil_div(stop, shard_size)):
+            first_group = place * shard_size
+            parts.append(self.shard(place).read(path, max(start - first_group, 0), min(stop - first_group, shard_size)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def batches(self, paths: Iterable[str], size: int | None = None) -> Iterator[dict[str, NDArray[Any]]]:
-        """These arrays in order, `size` groups or one shard at a time, for work whose memory must stay flat."""
-        names, size = list(paths), self.manifest.shard_size if size is None else size
+    def batches(self, paths: Iterable[str], size: int | None = None) -> Iterator[dict[str, Array]]:
+        """Go through some arrays in order, for work whose memory must not grow with the dataset.
+
+        Args:
+            paths: The arrays to read.
+            size: The groups in a batch. By default it is a shard's.
+
+        Returns:
+            An iterator over batches, each of which has the arrays by path.
+        """
+        paths = list(paths)
+        if size is None:
+            size = self.manifest.shard_size
         require_whole(1, size=size)
         for start in range(0, len(self), size):
-            yield {path: self.read(path, start, start + size) for path in names}
+            yield {path: self.read(path, start, start + size) for path in paths}
 
     def draw(
         self,
@@ -114,53 +158,95 @@ class Dataset:
         kind: str = "observational",
         arm: int | None = None,
         repeat: int | None = None,
-        frames: int | slice | Sequence[int] | NDArray[Any] = slice(None),
+        frames: int | slice | Sequence[int] | NDArray[np.integer] = slice(None),
         channels: str | Iterable[str] = ("rgb",),
         resolution: int | str | Sequence[int] | None = None,
         camera: str | None = None,
-    ) -> dict[str, NDArray[Any]]:
-        """Draw a group's frames from its state: by channel, what `[kind/channel][arm, repeat, frames]` would store.
+    ) -> dict[str, Array]:
+        """Draw a group's frames from its stored state.
 
-        An arm or repeat that is left out keeps its axis. The channels are rgb, depth (uint16 millimetres), mask, flow,
-        intrinsics and extrinsics. The default resolution is the stored one, or 128, and the camera the scene's first.
+        Args:
+            index: The group.
+            kind: "observational", "counterfactual" or "interventional".
+            arm: The arm's number. If the kind has arms and this is None, all are drawn, along an axis.
+            repeat: The repeat's number, likewise.
+            frames: One frame, or a slice or a list of them.
+            channels: Any of rgb, depth (uint16 millimetres), mask, flow, intrinsics and extrinsics.
+            resolution: Such as 64 or "256x192". By default it is the stored one, or 128.
+            camera: By default it is the scene's first.
+
+        Returns:
+            By channel, what `dataset[index][f"{kind}/{channel}"][arm, repeat, frames]` would be if it were stored.
         """
+        # The renderer is slow to import, and most reading does not need it.
         from butfor.datasets.pixels.on_demand import draw_group
 
-        size = (self.manifest.recipe.resolution or DEFAULT_RESOLUTION) if resolution is None else resolution
-        return draw_group(self.experiment, self[index].__getitem__, kind, arm, repeat, frames, channels, size, camera)
+        if resolution is None:
+            resolution = self.default_resolution
+        read = self[index].__getitem__
+        return draw_group(self.experiment, read, kind, arm, repeat, frames, channels, resolution, camera)
 
     def shard(self, place: int) -> Shard:
-        """The open file of `shards[place]`."""
+        """Open one of the dataset's files.
+
+        Args:
+            place: Its index in `shards`.
+
+        Returns:
+            The shard, which is closed when `OPEN_SHARDS` others have been used since.
+        """
         if self._process != os.getpid():
             # HDF5 would hand the parent's open file back, so that is closed first.
             self.close()
             self._process = os.getpid()
-        if place not in self._open:
+        if place not in self._open_shards:
             shard = Shard(self.folder, self.manifest, self.shards[place])
             if not shard.complete:
                 raise RunError(f"{shard.path} is from before the dataset grew; run its command again")
-            self._open[place] = shard
-            if len(self._open) > OPEN_SHARDS:
-                self._open.popitem(last=False)[1].close()
-        self._open.move_to_end(place)
-        return self._open[place]
+            self._open_shards[place] = shard
+            if len(self._open_shards) > OPEN_SHARDS:
+                _, least_recent = self._open_shards.popitem(last=False)
+                least_recent.close()
+        self._open_shards.move_to_end(place)
+        return self._open_shards[place]
 
     def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].close()
+        """Close the open files. A later read opens them again."""
+        while self._open_shards:
+            _, shard = self._open_shards.popitem()
+            shard.close()
+
+    def _require_all_shards(self) -> None:
+        total = self.manifest.shards
+        missing = set(range(total)) - set(self.shards)
+        if missing:
+            raise RunError(
+                f"{self.folder} is incomplete: {len(missing):,} of {total:,} shards are missing, the first being "
+                f"shard-{min(missing):05d}.h5; run its command again, or load it with partial=True"
+            )
+
+    def _count_groups(self) -> int:
+        manifest = self.manifest
+        count = len(self.shards) * manifest.shard_size
+        if self.shards and self.shards[-1] == manifest.shards - 1:
+            unfilled_in_last_shard = manifest.shards * manifest.shard_size - manifest.groups
+            count -= unfilled_in_last_shard
+        return count
 
     @cached_property
-    def _known(self) -> frozenset[str]:
+    def _path_set(self) -> frozenset[str]:
         return frozenset(self.paths)
 
     @cached_property
-    def _tree(self) -> dict[str, Any]:
-        tree: dict[str, Any] = {}
+    def _path_tree(self) -> PathTree:
+        tree: PathTree = {}
         for path in self.paths:
-            *parents, name = path.split("/")
+            *folders, name = path.split("/")
             branch = tree
-            for parent in parents:
-                branch = branch.setdefault(parent, {})
+            for folder in folders:
+                child = branch.setdefault(folder, {})
+                assert isinstance(child, dict)
+                branch = child
             branch[name] = path
         return tree
 
@@ -170,22 +256,28 @@ DatasetSource = Dataset | str | os.PathLike[str]
 
 
 def opened(source: DatasetSource, *, partial: bool = False) -> Dataset:
+    """Return a dataset as it is, or load the one in a folder."""
     return source if isinstance(source, Dataset) else load(source, partial=partial)
 
 
 class Group(Mapping[str, Any]):
-    """One group's arrays, read when asked for: `group["observational/position"]` or `group.observational.position`."""
+    """One group's arrays, read when asked for: `group["observational/position"]` or `group.observational.position`.
 
-    def __init__(self, dataset: Dataset, index: int, tree: dict[str, Any]) -> None:
-        self._dataset, self._index, self._tree = dataset, index, tree
+    A path that names a folder gives the `Group` of what is below it.
+    """
+
+    def __init__(self, dataset: Dataset, index: int, tree: PathTree) -> None:
+        self._dataset = dataset
+        self._index = index
+        self._tree = tree
 
     def __getitem__(self, path: str) -> Any:
-        found: Any = self._tree
+        found: PathTree | str = self._tree
         for name in path.split("/"):
-            known = found if isinstance(found, dict) else {}
-            if name not in known:
-                raise KeyError(f"no {name!r} here; {suggest(name, known)}")
-            found = known[name]
+            children = found if isinstance(found, dict) else {}
+            if name not in children:
+                raise KeyError(f"no {name!r} here; {suggest(name, children)}")
+            found = children[name]
         if isinstance(found, dict):
             return Group(self._dataset, self._index, found)
         rows = self._dataset.read(found, self._index, self._index + 1)

@@ -3,69 +3,119 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Flags, Floats, Indices
+from butfor.arrays import Flags, Indices
 from butfor.datasets.reader import Dataset
+from butfor.datasets.view import StoredGroups, group_batches
 from butfor.errors import InputError, suggest
-from butfor.model.arms.interventions import Intervention
-from butfor.model.experiment import KINDS, Experiment
+from butfor.model.arms.interventions import Target
+from butfor.model.experiment import Experiment
 from butfor.sim.noise import uniforms
 
 
 @dataclass(frozen=True)
-class HeldVariable:
-    name: str
+class HeldRange:
+    """The numbers from `low` to `high`, both included."""
+
     low: float
     high: float
 
-    def keeps(self, dataset: Dataset, start: int, stop: int, inside: bool) -> Flags:
-        """A group goes by its observational value. A rollout that is ever on the other side is on neither."""
-        variables = dataset.scene.variables
-        name, letter = (self.name, "") if self.name in variables else self.name.rpartition(".")[::2]
-        if name not in dataset.manifest.variables or letter not in ("", *"xyz"[: 3 * (variables[name].width == 3)]):
-            hint = suggest(self.name, dataset.manifest.variables)
+    def __post_init__(self) -> None:
+        unbounded = self.low == -math.inf and self.high == math.inf
+        if unbounded or not self.low <= self.high:
+            raise InputError(
+                f"the range to hold out needs a low or a high end, with low <= high, not {self.low} to {self.high}"
+            )
+
+    def contains(self, values: NDArray[np.floating]) -> Flags:
+        return (self.low <= values) & (values <= self.high)
+
+
+@dataclass(frozen=True)
+class HeldVariable:
+    """A range of a variable, of one of its components, or of a vector's length."""
+
+    name: str
+    held: HeldRange
+
+    def keeps(self, groups: StoredGroups, *, inside: bool) -> Flags:
+        """Return [G, rollouts], true where a rollout and its group's observational one always stay on this side."""
+        layout = groups.layout
+        if not layout.knows(self.name) or layout.locate_start(self.name).timed:
+            hint = suggest(self.name, layout.variables)
             raise InputError(f"no variable {self.name!r} with one value for an episode; {hint}")
-        stored = "series" if name in dataset.manifest.series else "variables"
-        values = _by_rollout(dataset, [f"{kind}/{stored}/{name}" for kind in KINDS], start, stop)
-        if variables[name].width:
-            values = values[..., "xyz".index(letter)] if letter else np.linalg.norm(values, axis=-1)
-        sided = (((self.low <= values) & (values <= self.high)) == inside) & ~np.isnan(values)
-        kept: Flags = sided.reshape(*sided.shape[:2], -1).all(axis=2)
-        return kept & kept[:, :1]
+        location = layout.locate(self.name)
+        rollouts = groups.all_rollouts
+        values = rollouts.at_each_frame(self.name) if location.timed else rollouts.at_start(self.name)
+        if location.width:
+            values = np.linalg.norm(values, axis=-1)
+
+        on_side: Flags = (self.held.contains(values) == inside) & ~np.isnan(values)
+        if location.timed:
+            on_side = np.asarray(on_side.all(axis=2))
+        observational = on_side[:, :1]
+        return on_side & observational
 
 
 @dataclass(frozen=True)
 class HeldTarget:
-    name: str
-    doses: tuple[float, float] | None
+    """The interventions on a target, or on any target of a body, perhaps only those with these `doses`."""
 
-    def keeps(self, dataset: Dataset, start: int, stop: int, inside: bool) -> Flags:
-        """The rollouts in which it is set, or those in which it is not."""
-        experiment = dataset.experiment
-        named = [each for each in experiment.targets if f"{each.text}.".startswith(f"{self.name}.")]
-        if not named:
-            raise InputError(f"no arm sets {self.name!r}; {suggest(self.name, dataset.manifest.targets)}")
+    name: str
+    doses: HeldRange | None = None
+
+    def keeps(self, groups: StoredGroups, *, inside: bool) -> Flags:
+        """Return [G, rollouts], true where such an intervention fires if `inside`, and else where none does."""
+        experiment = groups.layout.experiment
+        named = self._named_targets(experiment)
         # Setting a whole vector sets its components too.
-        places = [i for i, each in enumerate(experiment.targets) if each in named or any(map(each.covers, named))]
-        held = np.isin(_labels(dataset, "target", start, stop), places)
+        targets = [target for target in experiment.targets if target in named or any(map(target.covers, named))]
+        labels = groups.all_rollouts.labels.interventions
+        held = np.isin(labels.target, [experiment.targets.index(target) for target in targets])
+
+        undecided = np.zeros_like(held)
         if self.doses:
-            for each in experiment.interventions:
-                if each.target and experiment.targets.index(each.target) in places:
-                    _require_one_dose(each, named[0].width, experiment)
-            values = _labels(dataset, "value", start, stop)
-            doses = np.sqrt(np.nansum(values**2, axis=-1)) if named[0].width else values[..., 0]
-            held &= (self.doses[0] <= doses) & (doses <= self.doses[1])
-        found: Flags = np.pad(held.any(axis=2), [(0, 0), (1, 0)]) == inside
-        return found
+            width = named[0].width
+            _require_single_doses(experiment, targets, width)
+            doses = np.sqrt(np.nansum(labels.value**2, axis=-1)) if width else labels.value[..., 0]
+            # A rollout whose dose is not stored could belong to either side, so it is on neither.
+            undecided = held & labels.value_is_lost
+            held &= self.doses.contains(doses) & ~undecided
+        if inside:
+            return np.asarray(held.any(axis=2))
+        return np.asarray(~(held | undecided).any(axis=2))
+
+    def _named_targets(self, experiment: Experiment) -> list[Target]:
+        named = [each for each in experiment.targets if each.text == self.name or each.text.startswith(f"{self.name}.")]
+        if not named:
+            hint = suggest(self.name, (target.text for target in experiment.targets))
+            raise InputError(f"no arm sets {self.name!r}; {hint}")
+        return named
+
+
+def _require_single_doses(experiment: Experiment, targets: list[Target], width: int) -> None:
+    for intervention in experiment.interventions:
+        target = intervention.target
+        if target is None or target not in targets:
+            continue
+        if not experiment.has_one_value(intervention) or target.width != width:
+            raise InputError(f"{intervention.text} has no single dose to compare; hold out its target instead")
 
 
 @dataclass(frozen=True)
 class Split:
-    """One side of a split: the groups whose hash is in [`low`, `high`), and their rollouts on one side of `held`."""
+    """One side of a split.
+
+    Attributes:
+        low: It has the groups whose hashed id, a number between 0 and 1, is at least this.
+        high: And below this.
+        seed: The key of that hash.
+        held: What the split holds out, which narrows the side to some of those groups' rollouts.
+        inside: Whether this is the side that has what is held out.
+    """
 
     low: float = 0.0
     high: float = 1.0
@@ -73,76 +123,101 @@ class Split:
     held: HeldVariable | HeldTarget | None = None
     inside: bool = False
 
-    def keeps(self, dataset: Dataset, start: int, stop: int) -> Flags:
-        """[groups, rollouts] for the groups from `start` to `stop`, with rollouts numbered as in `Experiment`."""
-        hashes = uniforms(self.seed, "split", dataset.read("group_id", start, stop), 1, 0).T
-        kept = np.repeat((self.low <= hashes) & (hashes < self.high), dataset.experiment.rollouts, axis=1)
-        return kept & self.held.keeps(dataset, start, stop, self.inside) if self.held else kept
-
     def groups(self, dataset: Dataset) -> Indices:
-        """The indices of the groups that have a rollout on this side, valid or not."""
-        size = dataset.manifest.shard_size
-        parts = [self.keeps(dataset, start, start + size).any(axis=1) for start in range(0, len(dataset), size)]
-        return np.flatnonzero(np.concatenate([np.zeros(0, bool), *parts]))
+        """List the groups that have a rollout on this side, valid or not.
+
+        Args:
+            dataset: What `butfor.load` returned.
+
+        Returns:
+            Their indices in the dataset, in order.
+        """
+        parts = [np.zeros(0, np.int64)]
+        for groups in group_batches(dataset):
+            parts.append(groups.places[self.keeps_among(groups).any(axis=1)])
+        return np.concatenate(parts)
+
+    def keeps(self, dataset: Dataset, start: int, stop: int) -> Flags:
+        """Return `keeps_among` for a dataset's groups from `start` up to `stop`."""
+        return self.keeps_among(StoredGroups.of_dataset(dataset, start, stop))
+
+    def keeps_among(self, groups: StoredGroups) -> Flags:
+        """Return [G, rollouts], true for the rollouts that are on this side."""
+        hashes = uniforms(self.seed, "split", groups.ids, 1, 0)[0]
+        in_share = (self.low <= hashes) & (hashes < self.high)
+        kept = np.repeat(in_share[:, None], groups.layout.experiment.rollouts, axis=1)
+        if self.held:
+            kept &= self.held.keeps(groups, inside=self.inside)
+        return kept
 
 
 def split(*shares: float, seed: int = 0) -> tuple[Split, ...]:
-    """Sides that take about these shares of the groups: `train, test = split(0.8, 0.2)`."""
-    if not all(isinstance(share, int | float) and share > 0 for share in shares) or not math.isclose(sum(shares), 1):
+    """Split the groups at random, as in `train, test = split(0.8, 0.2)`.
+
+    Args:
+        *shares: About what share of the groups each side takes. They add up to 1.
+        seed: Another seed gives another split.
+
+    Returns:
+        One side for each share, to pass to a loader as `split=`.
+    """
+    positive = all(isinstance(share, int | float) and share > 0 for share in shares)
+    if not positive or not math.isclose(sum(shares), 1):
         raise InputError(f"a split's shares must be above 0 and add up to 1, as in split(0.8, 0.2), not {shares}")
     edges = [0.0, *itertools.accumulate(shares[:-1]), 1.0]
     return tuple(Split(low, high, seed) for low, high in itertools.pairwise(edges))
 
 
 def hold_out_variable(name: str, low: float = -math.inf, high: float = math.inf) -> tuple[Split, Split]:
-    """Train where a variable is outside [low, high], and test where it is inside. A vector counts by its length."""
-    return _sides(HeldVariable(name, *_span(low, high)), Split(), Split())
+    """Train where a variable is outside a range, and test where it is inside.
+
+    A group goes by its observational value. A rollout whose arm takes the value across an end is on neither side.
+
+    Args:
+        name: A variable with one value for an episode, or a component of one. A vector counts by its length.
+        low: The range's lower end, which is included.
+        high: Its upper end, which is included.
+
+    Returns:
+        The training side and the test side.
+    """
+    return _holding_out(HeldVariable(name, HeldRange(low, high)), Split(), Split())
 
 
 def hold_out_target(target: str, *, test: float = 0.2, seed: int = 0) -> tuple[Split, Split]:
-    """Train on rollouts that never set a target, or any of a body, and test on those that do, in other groups."""
-    return _sides(HeldTarget(target, None), *split(1 - test, test, seed=seed))
+    """Train on rollouts that never set a target, and test on those that do, in other groups.
+
+    Args:
+        target: A target of the arms, or a body's name for all of its targets.
+        test: About what share of the groups goes to the test side.
+        seed: Another seed gives another split of the groups.
+
+    Returns:
+        The training side and the test side.
+    """
+    train_groups, test_groups = split(1 - test, test, seed=seed)
+    return _holding_out(HeldTarget(target), train_groups, test_groups)
 
 
 def hold_out_dose(
     target: str, low: float = -math.inf, high: float = math.inf, *, test: float = 0.2, seed: int = 0
 ) -> tuple[Split, Split]:
-    """As `hold_out_target`, for the interventions whose value is in [low, high]. A vector counts by its length."""
-    return _sides(HeldTarget(target, _span(low, high)), *split(1 - test, test, seed=seed))
+    """Train on rollouts that never set a target to a value in a range, and test on those that do, in other groups.
+
+    Args:
+        target: A target of the arms. A vector's value counts by its length.
+        low: The range's lower end, which is included.
+        high: Its upper end, which is included.
+        test: About what share of the groups goes to the test side.
+        seed: Another seed gives another split of the groups.
+
+    Returns:
+        The training side and the test side.
+    """
+    held = HeldTarget(target, HeldRange(low, high))
+    train_groups, test_groups = split(1 - test, test, seed=seed)
+    return _holding_out(held, train_groups, test_groups)
 
 
-def _require_one_dose(intervention: Intervention, width: int, experiment: Experiment) -> None:
-    assert intervention.target
-    if not experiment.has_one_value(intervention) or intervention.target.width != width:
-        raise InputError(f"{intervention.text} has no single dose to compare; hold out its target instead")
-
-
-def _sides(held: HeldVariable | HeldTarget, train: Split, test: Split) -> tuple[Split, Split]:
+def _holding_out(held: HeldVariable | HeldTarget, train: Split, test: Split) -> tuple[Split, Split]:
     return replace(train, held=held), replace(test, held=held, inside=True)
-
-
-def _span(low: float, high: float) -> tuple[float, float]:
-    if not low <= high or (low, high) == (-math.inf, math.inf):
-        raise InputError(f"the range to hold out needs a low or a high end, with low <= high, not {low} to {high}")
-    return low, high
-
-
-def _labels(dataset: Dataset, name: str, start: int, stop: int) -> Floats:
-    """An intervention label for each rollout but the observational one."""
-    path = f"arms/interventions/{name}"
-    if f"interventional/{path}" in dataset.paths:
-        return _by_rollout(dataset, ["", path, f"interventional/{path}"], start, stop)
-    labels = dataset.read(path, start, stop)
-    return np.concatenate([labels, labels.repeat(dataset.experiment.repeats, axis=1)], axis=1)
-
-
-def _by_rollout(dataset: Dataset, paths: list[str], start: int, stop: int) -> NDArray[Any]:
-    """One array of each kind, joined as [groups, rollouts, ...]."""
-    parts = [(axes, dataset.read(path, start, stop)) for axes, path in enumerate(paths, 1) if path]
-    shaped = [part.reshape(len(part), math.prod(part.shape[1:axes]), *part.shape[axes:]) for axes, part in parts]
-    return np.concatenate(shaped, axis=1)
-
-
-def valid_rollouts(dataset: Dataset, start: int, stop: int) -> Flags:
-    """[groups, rollouts]"""
-    return _by_rollout(dataset, [f"{kind}/valid" for kind in KINDS], start, stop)

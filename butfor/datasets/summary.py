@@ -1,12 +1,17 @@
-"""What a dataset holds and how much of it is invalid, for `info` and for the end of a run."""
+"""What a dataset holds and how much of it is invalid, for `info` and for the end of a run.
 
-from collections.abc import Iterable
+It needs only the manifest's own keys and the shards, so it also describes a dataset whose scene cannot be loaded.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from butfor.arrays import Indices
 from butfor.datasets.storage.folder import shard_path
 from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.storage.shards import Shard
@@ -18,7 +23,14 @@ TOLERATED = 0.01
 
 @dataclass(frozen=True)
 class Tally:
-    """One arm, or the observational rollouts. `invalid` is by reason; `idle` counts groups where it never fired."""
+    """The counts for one arm, or for the observational rollouts.
+
+    Attributes:
+        name: The arm's text, or "observation".
+        rollouts: How many rollouts it has, repeats included.
+        invalid: How many of them are invalid, by reason.
+        idle: In how many groups its counterfactual never fired.
+    """
 
     name: str
     rollouts: int
@@ -27,12 +39,30 @@ class Tally:
 
     @property
     def share(self) -> float:
+        """The share of its rollouts that are invalid."""
         return sum(self.invalid.values()) / max(self.rollouts, 1)
+
+    def __str__(self) -> str:
+        line = f"{self.share:>9.2%} {self.idle:>12,}  {self.name}"
+        if not self.invalid:
+            return line
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.invalid.items())
+        return f"{line}  ({reasons})"
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Covers the `shards` that were looked at, perhaps one `part`'s, which hold `groups` and take `size` bytes."""
+    """What some or all of a dataset's shards hold.
+
+    Attributes:
+        folder: The dataset.
+        manifest: Its manifest.
+        shards: The shards that were looked at.
+        groups: How many groups they hold.
+        size: Their size in bytes.
+        tallies: The observational rollouts' counts, and then each arm's.
+        part: The part of a run that the shards belong to, such as "2/8", if they are only that part's.
+    """
 
     folder: Path
     manifest: Manifest
@@ -43,90 +73,112 @@ class Summary:
     part: str | None = None
 
     def __str__(self) -> str:
-        manifest, recipe = self.manifest, self.manifest.recipe
-        whole = len(self.shards) == manifest.shards
-        groups = f"{self.groups:,}" if whole else f"{self.groups:,} of {manifest.groups:,}"
-        shards = f"{len(self.shards):,}" if whole else f"{len(self.shards):,} of {manifest.shards:,}"
+        manifest = self.manifest
+        recipe = manifest.recipe
+        groups = f"{self.groups:,}"
+        shards = f"{len(self.shards):,}"
+        if len(self.shards) != manifest.shards:
+            groups += f" of {manifest.groups:,}"
+            shards += f" of {manifest.shards:,}"
+        shards += " shards" if manifest.shards > 1 else " shard"
         lines = [
-            f"{self.folder}: {groups} groups of {manifest.scene['name']} in {shards} "
-            f"shard{'s' * (manifest.shards > 1)}, {self.size / 1e6:,.1f} MB",
+            f"{self.folder}: {groups} groups of {manifest.scene['name']} in {shards}, {self.size / 1e6:,.1f} MB",
             f"{manifest.frames} frames at {manifest.fps:g} a second, {len(manifest.bodies)} bodies, "
             f"{recipe.engine}, seed {recipe.seed}",
             *self._notes(),
             f"{'invalid':>9} {'never fired':>12}  arm",
+            *map(str, self.tallies),
         ]
-        for tally in self.tallies:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in tally.invalid.items())
-            lines.append(f"{tally.share:>9.2%} {tally.idle:>12,}  {tally.name}{f'  ({reasons})' if reasons else ''}")
         return "\n".join(lines)
 
     @property
     def missing(self) -> list[int]:
+        """The dataset's shards that were not looked at."""
         return sorted(set(range(self.manifest.shards)) - set(self.shards))
 
     def as_json(self) -> dict[str, Any]:
+        """Return what `--json` prints: the manifest without its bulky keys, and the counts."""
+        coverage = {"part": self.part} if self.part else {"missing_shards": self.missing}
         return {
             "folder": str(self.folder),
             **self.manifest.model_dump(mode="json", exclude={"scene": True, "graph": True, "selection": {"kept"}}),
             "finished_groups": self.groups,
             "finished_shards": len(self.shards),
-            **({"part": self.part} if self.part else {"missing_shards": self.missing}),
+            **coverage,
             "bytes": self.size,
             "tallies": [asdict(tally) for tally in self.tallies],
         }
 
     def complaint(self) -> str | None:
-        """What to change, if too many rollouts are invalid."""
-        worst = max(self.tallies, key=lambda tally: tally.share)
-        worst = self.tallies[0] if self.tallies[0].share > TOLERATED else worst
+        """Return advice on what to change if too many rollouts are invalid, and else None."""
+        observation = self.tallies[0]
+        # An arm inherits the failures of the observation, so that is blamed first.
+        worst = observation if observation.share > TOLERATED else max(self.tallies, key=lambda tally: tally.share)
         if worst.share <= TOLERATED:
             return None
-        reason = max(worst.invalid, key=worst.invalid.__getitem__)
+        commonest_reason = max(worst.invalid, key=lambda reason: worst.invalid[reason])
         return (
             f"{worst.share:.1%} of the rollouts of {worst.name} are invalid, and are stored as such in {self.folder}: "
-            f"{ADVICE[Failure[reason.upper()]]}"
+            f"{ADVICE[Failure[commonest_reason.upper()]]}"
         )
 
-    def _notes(self) -> Iterable[str]:
-        manifest, recipe = self.manifest, self.manifest.recipe
+    def _notes(self) -> Iterator[str]:
+        manifest = self.manifest
+        recipe = manifest.recipe
         if recipe.render:
             yield f"pixels: {recipe.pixels_text}"
         if self.part:
-            idle = ", which has no shard; a smaller --shard-size would give every part some" * (not self.shards)
-            yield f"these are the figures of part {self.part}{idle}"
+            advice = "" if self.shards else ", which has no shard; a smaller --shard-size would give every part some"
+            yield f"these are the figures of part {self.part}{advice}"
         if manifest.selection and manifest.selection.chosen:
             yield "the groups were chosen from another dataset, and keep its group_id"
         elif manifest.selection:
-            chosen = f" where {recipe.where}" if recipe.where else ""
-            yield f"kept {manifest.selection.acceptance:.2%} of {manifest.selection.candidates:,} candidates{chosen}"
-        if not (manifest.arms and recipe.repeats):
-            return
-        repeats = f"{recipe.repeats} repeat{'s' * (recipe.repeats > 1)} of each arm, resample {recipe.resample}"
-        if recipe.resample == "all":
-            yield f"{repeats}: all noise is fresh, so they sample P(Y | do(x))"
-        elif any(node["op"] == "frame_noise" for each in manifest.scene["equations"] for node in each["equation"]):
-            yield f"{repeats}: only per-frame noise is fresh, from the arm's start; hidden variables are the group's"
-        else:
-            yield f"{repeats}: the scene has no per-frame noise, so they equal the counterfactual"
+            condition = f" where {recipe.where}" if recipe.where else ""
+            yield f"kept {manifest.selection.acceptance:.2%} of {manifest.selection.candidates:,} candidates{condition}"
+        if manifest.arms and recipe.repeats:
+            repeats = f"{recipe.repeats} repeats" if recipe.repeats > 1 else "1 repeat"
+            yield f"{repeats} of each arm, resample {recipe.resample}: {_meaning_of_repeats(manifest)}"
+
+
+def _meaning_of_repeats(manifest: Manifest) -> str:
+    if manifest.recipe.resample == "all":
+        return "all noise is fresh, so they sample P(Y | do(x))"
+    for variable in manifest.scene["equations"]:
+        if any(node["op"] == "frame_noise" for node in variable["equation"]):
+            return "only per-frame noise is fresh, from the arm's start; hidden variables are the group's"
+    return "the scene has no per-frame noise, so they equal the counterfactual"
 
 
 def summarise(folder: Path, manifest: Manifest, shards: Iterable[int], part: str | None = None) -> Summary:
-    counts = np.zeros((1 + len(manifest.arms), len(Failure)), int)
-    idle, groups, indices = np.zeros(len(counts), int), 0, list(shards)
+    """Count the rollouts and the failures in these shards of a dataset."""
+    indices = list(shards)
+    observed_failures = np.zeros(len(Failure), np.int64)
+    arm_failures = np.zeros((len(manifest.arms), len(Failure)), np.int64)
+    never_fired = np.zeros(len(manifest.arms), np.int64)
+    groups = 0
     for index in indices:
-        shard = Shard(folder, manifest, index)
-        own, twins, repeats, start = (
-            shard.read(path, 0, shard.groups)
-            for path in ("observational/failure", "counterfactual/failure", "interventional/failure", "arms/start")
-        )
-        shard.close()
-        for row, codes in zip(counts, [own, *np.dstack([twins, repeats]).swapaxes(0, 1)], strict=True):
-            row += np.bincount(codes.ravel(), minlength=len(Failure))
-        idle[1:] += (start < 0).sum(axis=0)
+        with Shard(folder, manifest, index) as shard:
+            observational = shard.read("observational/failure", 0, shard.groups)
+            counterfactual = shard.read("counterfactual/failure", 0, shard.groups)
+            interventional = shard.read("interventional/failure", 0, shard.groups)
+            arm_starts = shard.read("arms/start", 0, shard.groups)
+        observed_failures += _count_codes(observational)
+        for arm in range(len(manifest.arms)):
+            arm_failures[arm] += _count_codes(counterfactual[:, arm]) + _count_codes(interventional[:, arm])
+        never_fired += (arm_starts < 0).sum(axis=0)
         groups += shard.groups
-    tallies = [
-        Tally(name, int(row.sum()), {each.name.lower(): int(row[each]) for each in ADVICE if row[each]}, int(never))
-        for name, row, never in zip(("observation", *manifest.arms), counts, idle, strict=True)
-    ]
+
+    tallies = [_tally("observation", observed_failures, idle=0)]
+    for arm, text in enumerate(manifest.arms):
+        tallies.append(_tally(text, arm_failures[arm], idle=int(never_fired[arm])))
     size = sum(shard_path(folder, index).stat().st_size for index in indices)
     return Summary(folder, manifest, indices, groups, size, tallies, part)
+
+
+def _count_codes(codes: NDArray[np.uint8]) -> Indices:
+    return np.bincount(codes.ravel(), minlength=len(Failure))
+
+
+def _tally(name: str, by_code: Indices, idle: int) -> Tally:
+    invalid = {reason.name.lower(): int(by_code[reason]) for reason in ADVICE if by_code[reason]}
+    return Tally(name, int(by_code.sum()), invalid, idle)

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import butfor as bf
 from butfor.cli import main
-from butfor.datasets.exports import mp4, source, table
+from butfor.datasets.exports import batch, mp4, source, table
 from butfor.datasets.exports.exporting import FORMATS
 from butfor.jobs.generate import InvalidRollouts
 from tests.running import made
@@ -216,7 +216,7 @@ def test_each_clip_shows_the_rollout_that_its_row_names(dataset, tmp_path):
 
 
 @pytest.mark.parametrize("to", ["parquet", "tigramite", "citris"])
-def test_invalid_rollouts_are_counted_and_the_size_of_a_block_changes_nothing(dataset, tmp_path, monkeypatch, to):
+def test_invalid_rollouts_are_counted_and_the_size_of_a_batch_changes_nothing(dataset, tmp_path, monkeypatch, to):
     def content(name):
         options = {"resolution": 4} if to == "citris" else {}
         result = bf.export(dataset, tmp_path / name, to, kinds=KINDS, hidden=True, progress=False, **options)
@@ -230,7 +230,8 @@ def test_invalid_rollouts_are_counted_and_the_size_of_a_block_changes_nothing(da
     invalid = int(sum((~dataset[f"{kind}/valid"]).sum() for kind in KINDS))
     assert result.invalid == json.loads((result.folder / "export.json").read_text())["invalid"] == {ARMS[5]: invalid}
     assert result.rollouts == GROUPS * dataset.experiment.rollouts - invalid * (not FORMATS[to].keeps_invalid)
-    monkeypatch.setattr(source, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(source, "BATCH_BYTES", 100)
+    monkeypatch.setattr(batch, "IMAGE_BYTES", 100)
     monkeypatch.setattr(table, "ROW_GROUP_CELLS", 100)
     assert content("pieces")[1] == whole
 

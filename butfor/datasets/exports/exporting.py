@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -15,18 +15,22 @@ from butfor.datasets.exports.source import Source
 from butfor.datasets.exports.table import write_table
 from butfor.datasets.exports.tigramite import write_tigramite
 from butfor.datasets.exports.worldmodel import write_worldmodel
-from butfor.datasets.reader import DatasetSource, opened
+from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.storage.folder import new_folder
 from butfor.errors import InputError, listed, suggest
 from butfor.model.experiment import KINDS
-from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
-
-Names = str | Sequence[str]
+from butfor.model.recipe import read_resolution
 
 
 @dataclass(frozen=True)
 class Format:
-    """`write` takes the source, the folder and the format's own options. `kinds` are what it holds unasked."""
+    """One layout that can be exported.
+
+    Attributes:
+        write: Takes the source, the folder, and as keywords the options that suit the format.
+        kinds: The kinds of rollout that it holds unless others are named.
+        keeps_invalid: Whether it holds invalid rollouts too, marked as such.
+    """
 
     write: Callable[..., None]
     kinds: tuple[str, ...] = KINDS
@@ -36,16 +40,24 @@ class Format:
 FORMATS = {
     "parquet": Format(partial(write_table, "table.parquet"), keeps_invalid=True),
     "csv": Format(partial(write_table, "table.csv"), keeps_invalid=True),
-    "tigramite": Format(write_tigramite, ("observational",)),
+    "tigramite": Format(write_tigramite, kinds=("observational",)),
     "worldmodel": Format(write_worldmodel),
-    "citris": Format(write_citris, ("counterfactual",)),
+    "citris": Format(write_citris, kinds=("counterfactual",)),
     "mp4": Format(write_mp4),
 }
 
 
 @dataclass(frozen=True)
 class Export:
-    """`rollouts` counts those written. `invalid` counts by arm those that a table marks and the others leave out."""
+    """What an export wrote.
+
+    Attributes:
+        folder: Where.
+        format: In which format.
+        kinds: The kinds of rollout that it holds.
+        rollouts: How many it holds.
+        invalid: By arm, how many are invalid. A table marks them, and the other formats leave them out.
+    """
 
     folder: Path
     format: str
@@ -57,9 +69,10 @@ class Export:
         return asdict(self) | {"folder": str(self.folder)}
 
     def __str__(self) -> str:
-        lines = [f"{self.rollouts:,} rollouts ({', '.join(self.kinds)}) as {self.format} in {self.folder}"]
         fate = "marked in the table" if FORMATS[self.format].keeps_invalid else "left out"
-        return "\n".join(lines + [f"{count:,} invalid, {fate}: {arm}" for arm, count in self.invalid.items()])
+        lines = [f"{self.rollouts:,} rollouts ({', '.join(self.kinds)}) as {self.format} in {self.folder}"]
+        lines.extend(f"{count:,} invalid, {fate}: {arm}" for arm, count in self.invalid.items())
+        return "\n".join(lines)
 
 
 def export(
@@ -67,41 +80,85 @@ def export(
     output: str | os.PathLike[str],
     to: str,
     *,
-    kinds: Names = (),
-    variables: Names = (),
-    action: Names = (),
+    kinds: str | Sequence[str] = (),
+    variables: str | Sequence[str] = (),
+    action: str | Sequence[str] = (),
     max_lag: int | None = None,
     resolution: int | str | Sequence[int] | None = None,
     camera: str | None = None,
     hidden: bool = False,
     progress: bool = True,
 ) -> Export:
-    """Write a dataset into the new folder `output`, as parquet, csv, tigramite, worldmodel, citris or mp4.
+    """Write a dataset in another tool's layout.
 
-    The folder appears whole or not at all. Hidden variables are left out unless `hidden` is set.
+    Args:
+        dataset: A dataset's folder, or what `butfor.load` returned.
+        output: A new folder, which appears whole or not at all.
+        to: "parquet", "csv", "tigramite", "worldmodel", "citris" or "mp4".
+        kinds: The kinds of rollout to hold. The default depends on the format.
+        variables: For a table, tigramite and mp4, the variables to hold.
+        action: For worldmodel, the variables that make up the action. By default it is the interventions.
+        max_lag: For tigramite, the graph's longest lag in frames. By default it is 1.
+        resolution: For pixels, such as 64 or "256x192". By default it is the stored one, or 128.
+        camera: For pixels. By default it is the scene's first.
+        hidden: Include hidden variables, and the values that arms set them to.
+        progress: Show a progress bar.
+
+    Returns:
+        The folder, and the counts of the rollouts that were written and of those that are invalid.
     """
     if to not in FORMATS:
         raise InputError(f"no format {to!r}; {suggest(str(to), FORMATS)}")
-    dataset, chosen = opened(dataset), FORMATS[to]
-    given = {"variables": listed(variables) or None, "action": listed(action) or None, "max_lag": max_lag}
-    given |= {"resolution": resolution, "camera": camera}  # type: ignore[dict-item]
-    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    taken = inspect.signature(chosen.write).parameters
-    if extra := [name for name in options if name not in taken]:
-        raise InputError(f"{extra[0].replace('_', '-')} cannot be chosen for {to}; leave it out")
-    if "resolution" in taken:
-        stored = dataset.manifest.recipe.resolution or DEFAULT_RESOLUTION
-        options["resolution"] = read_resolution(options.get("resolution", stored))
-    source = Source(dataset, listed(kinds) or chosen.kinds, hidden, progress)
-    invalid = source.invalid()
-    rollouts = len(dataset) * len(source.kind) - (0 if chosen.keeps_invalid else sum(invalid.values()))
+    chosen = FORMATS[to]
+    dataset = opened(dataset)
+    given = {
+        "variables": listed(variables) or None,
+        "action": listed(action) or None,
+        "max_lag": max_lag,
+        "resolution": resolution,
+        "camera": camera,
+    }
+    options = _format_options(to, given, dataset)
+
+    source = Source(dataset, listed(kinds) or chosen.kinds, hidden=hidden, progress=progress)
+    invalid = source.count_invalid()
+    rollouts = len(dataset) * source.per_group
+    if not chosen.keeps_invalid:
+        rollouts -= sum(invalid.values())
     if not rollouts:
         raise InputError(f"every {' and '.join(source.kinds)} rollout of {dataset.folder} is invalid; see butfor info")
-    result, manifest = Export(Path(output).expanduser(), to, source.kinds, rollouts, invalid), dataset.manifest
+
+    result = Export(Path(output).expanduser(), to, source.kinds, rollouts, invalid)
     with new_folder(result.folder.resolve()) as folder:
         chosen.write(source, folder, **options)
-        about = {key: value for key, value in result.as_json().items() if key != "folder"}
-        about |= {"hidden": hidden, "options": options, "fps": manifest.fps, "arms": manifest.arms}
-        about |= {"fingerprint": manifest.fingerprint, "recipe": manifest.recipe.model_dump(mode="json")}
-        write_json(folder / "export.json", about)
+        write_json(folder / "export.json", _record(result, source, options))
     return result
+
+
+def _format_options(to: str, given: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """Return the keywords for a format's writer, and refuse any that it does not take."""
+    options = {name: value for name, value in given.items() if value is not None}
+    taken = inspect.signature(FORMATS[to].write).parameters
+    for name in options:
+        if name not in taken:
+            raise InputError(f"{name.replace('_', '-')} cannot be chosen for {to}; leave it out")
+    if "resolution" in taken:
+        options["resolution"] = read_resolution(options.get("resolution", dataset.default_resolution))
+    return options
+
+
+def _record(result: Export, source: Source, options: Mapping[str, object]) -> dict[str, object]:
+    """Return the contents of `export.json`."""
+    manifest = source.dataset.manifest
+    return {
+        "format": result.format,
+        "kinds": result.kinds,
+        "rollouts": result.rollouts,
+        "invalid": result.invalid,
+        "hidden": source.hidden,
+        "options": options,
+        "fps": manifest.fps,
+        "arms": manifest.arms,
+        "fingerprint": manifest.fingerprint,
+        "recipe": manifest.recipe.model_dump(mode="json"),
+    }

@@ -13,29 +13,30 @@ from butfor.model.projection import Projection
 
 
 def write_graph(folder: Path, graph: Projection, columns: Mapping[str, Sequence[str]]) -> None:
-    """`columns` has each node's."""
+    """Write `graph.json`. `columns` has the names of each node's columns."""
     edges = [vars(edge) for edge in graph.edges]
     write_json(folder / "graph.json", {"nodes": dict(columns), "edges": edges, "confounded": graph.confounded})
 
 
 def write_gml(path: Path, graph: Projection, columns: Mapping[str, Sequence[str]]) -> None:
-    """A DAG over columns. Each confounded pair has an unobserved parent, as have the components of each vector."""
+    """Write a DAG over columns. Each confounded pair has an unobserved parent, as have the components of a vector."""
     dag: nx.DiGraph[str] = nx.DiGraph()
     dag.add_nodes_from(itertools.chain.from_iterable(columns.values()))
     for edge in graph.edges:
         dag.add_edges_from(itertools.product(columns[edge.source], columns[edge.target]))
     vectors = [(name,) for name, own in columns.items() if len(own) > 1]
-    for number, names in enumerate([*graph.confounded, *vectors]):
-        dag.add_edges_from((f"unobserved-{number}", column) for name in names for column in columns[name])
+    for number, children in enumerate([*graph.confounded, *vectors]):
+        for name in children:
+            dag.add_edges_from((f"unobserved-{number}", column) for column in columns[name])
     nx.write_gml(dag, path)
 
 
 def adjacency(graph: Projection, names: Sequence[str], max_lag: int) -> Flags:
-    """[source, target, lag], with a row and a column for each of `names`, which may repeat."""
+    """Return the edges as [source, target, lag], with a row and a column for each of `names`, which may repeat."""
     places = {name: place for place, name in enumerate(graph.names)}
-    found = np.zeros((len(places), len(places), max_lag + 1), bool)
+    edges = np.zeros((len(places), len(places), max_lag + 1), bool)
     for edge in graph.edges:
         if edge.lag <= max_lag:
-            found[places[edge.source], places[edge.target], edge.lag] = True
+            edges[places[edge.source], places[edge.target], edge.lag] = True
     rows = [places[name] for name in names]
-    return found[np.ix_(rows, rows)]
+    return edges[np.ix_(rows, rows)]

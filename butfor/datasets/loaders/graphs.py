@@ -1,112 +1,183 @@
 """Transitions as graphs: bodies are the nodes, contacts, joints and springs the edges, and gravity is global."""
 
+import itertools
 from collections import OrderedDict
-from collections.abc import Iterable
-from typing import Any, Unpack
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from butfor.arrays import Flags, Indices
+from butfor.datasets.fields import explicit_field_name
 from butfor.datasets.loaders.frames import Transitions
-from butfor.datasets.loaders.rollouts import Rollouts, Tree
-from butfor.datasets.loaders.samples import Options
-from butfor.datasets.loaders.wiring import CONTACT, EDGE_SHAPES, JOINT, NODE_SHAPES, Terms, edges_of, node_terms
+from butfor.datasets.loaders.options import CACHE_BYTES, ChosenArms, Names, Resolution, suggests_options
+from butfor.datasets.loaders.rollout_index import RolloutIndex
+from butfor.datasets.loaders.trees import Tree
+from butfor.datasets.loaders.wiring import EDGE_SHAPES, NODE_SHAPES, EdgeKind, Term, graph_edges, node_terms
 from butfor.datasets.reader import DatasetSource, opened
+from butfor.datasets.splits import Split
+from butfor.datasets.view import Array, StoredGroups
 from butfor.errors import InputError, listed, suggest
 from butfor.model.visibility import is_secret
 from butfor.model.world import STATE
 
+GLOBALS = ("gravity",)
+NO_EDGE = -1
+
 
 class Graphs(Transitions):
-    """`nodes`, `edges` and `globals` at one frame, and the `next` state. `fields` are those of the nodes.
+    """A loader with one sample for each two frames: `nodes`, `edges` and `globals` at the first, and the `next` state.
 
     Every sample lists all the edges that the scene can have, each once, and `active` says which it has.
+
+    Args:
+        dataset: A dataset's folder, or what `butfor.load` returned.
+        fields: What the nodes have, from the state, mass, size, friction, restitution, force and torque. By default it
+            is all that is hidden for no body.
+        stride: The distance between the two frames.
+        step: The frames between the starts of two samples of a rollout.
+        kind: A kind of rollout, or several. Without one, the rollouts are observational and samples have no labels.
+        split: One side of a split, or None for all groups.
+        arms: The arms to read, by number or by text, or None for all.
+        hidden: Also give what is hidden.
+        window: How many groups a shuffle mixes at once. By default it suits the cache.
+        cache: The bytes of decoded data to keep, in each process.
+        resolution: For pixels, such as 64 or "256x192". By default it is the stored one, or 128.
+        camera: For pixels. By default it is the scene's first.
     """
 
+    @suggests_options
     def __init__(
         self,
         dataset: DatasetSource,
-        fields: str | Iterable[str] | None = None,
+        fields: Names | None = None,
         *,
         stride: int = 1,
         step: int = 1,
-        kind: str | Iterable[str] | None = None,
-        **options: Unpack[Options],
+        kind: Names | None = None,
+        split: Split | None = None,
+        arms: ChosenArms | None = None,
+        hidden: bool = False,
+        window: int | None = None,
+        cache: int = CACHE_BYTES,
+        resolution: Resolution | None = None,
+        camera: str | None = None,
     ) -> None:
         dataset = opened(dataset)
-        scene, terms = dataset.scene, node_terms(dataset.experiment)
-        shown = {name for name, each in scene.variables.items() if options.get("hidden") or not is_secret(each, scene)}
-        if fields is None:
-            fields = [*STATE, *(key for key in terms if all(name in shown for _, name in terms[key]))]
-        names = listed(fields)
-        for name in names:
-            if name not in (*STATE, *terms):
-                raise InputError(f"nodes have no field {name!r}; {suggest(str(name), (*STATE, *terms))}")
+        scene = dataset.scene
+        shown = {name for name, variable in scene.variables.items() if hidden or not is_secret(variable, scene)}
+
+        features = node_terms(dataset.experiment)
+        names = _node_fields(fields, features, shown)
+        # The mask `present` comes with the state, so some of that is always read.
         self._state = [name for name in STATE if name in names] or ["position"]
-        self._terms = {key: terms[key] for key in terms if key in names}
-        self._edges = edges = edges_of(dataset.experiment, shown)
-        self._contact_edge = np.full((len(scene.bodies),) * 2, -1)
-        self._contact_edge[tuple(edges.bodies[edges.kinds == CONTACT].T)] = np.flatnonzero(edges.kinds == CONTACT)
-        self._contacts: OrderedDict[int, NDArray[np.int32]] = OrderedDict()
-        variables = [name for each in (*self._terms.values(), *edges.terms.values()) for _, name in each]
-        self._paths = {
-            name: f"{'series' if name in dataset.manifest.series else 'variables'}/{name}"
-            for name in (*variables, *{"gravity"} & shown)
-        }
-        super().__init__(dataset, [*self._state, *self._paths.values()], stride=stride, step=step, kind=kind, **options)
-        self.fields = (*self._state, *self._terms)
+        self._node_terms = {feature: terms for feature, terms in features.items() if feature in names}
+        self._fixed = [body.fixed for body in scene.bodies]
+        self._globals = [name for name in GLOBALS if name in shown]
 
-    def _arrange(self, rollouts: Rollouts, numbers: Indices) -> Tree:
-        found, count = super()._arrange(rollouts, numbers), len(numbers)
-        fixed, (bodies, kinds) = (
-            [each.fixed for each in self.dataset.scene.bodies],
-            (self._edges.bodies, self._edges.kinds),
+        self._edges = graph_edges(dataset.experiment, shown)
+        contact_edges = np.flatnonzero(self._edges.kinds == EdgeKind.CONTACT)
+        first_bodies, second_bodies = self._edges.bodies[contact_edges].T
+        self._edge_of_pair = np.full((len(scene.bodies), len(scene.bodies)), NO_EDGE)
+        self._edge_of_pair[first_bodies, second_bodies] = contact_edges
+        self._cached_events: OrderedDict[int, NDArray[np.int32]] = OrderedDict()
+
+        all_terms = itertools.chain(*self._node_terms.values(), *self._edges.terms.values())
+        variables = [*(term.variable for term in all_terms), *self._globals]
+        self._field_of = {name: explicit_field_name(dataset.layout.locate(name)) for name in variables}
+        super().__init__(
+            dataset,
+            [*self._state, *self._field_of.values()],
+            stride=stride,
+            step=step,
+            kind=kind,
+            split=split,
+            arms=arms,
+            hidden=hidden,
+            window=window,
+            cache=cache,
+            resolution=resolution,
+            camera=camera,
         )
-        values = {name: found["current"][path] for name, path in self._paths.items()}
-        nodes, following = ({name: found[at][name] for name in (*self._state, "present")} for at in ("current", "next"))
-        nodes |= {
-            key: _sum(terms, values, (count, len(fixed), *NODE_SHAPES[key])) for key, terms in self._terms.items()
-        }
-        edges = {
-            key: _sum(terms, values, (count, len(kinds), *EDGE_SHAPES[key])) for key, terms in self._edges.terms.items()
-        }
-        holds = (edges.pop("attached") != 0) & ((kinds == JOINT) | (edges["stiffness"] + edges["damping"] > 0))
-        edges["active"] = (holds | self._touching(rollouts, numbers)) & nodes["present"][:, bodies].all(axis=2)
+        self.fields = (*self._state, *self._node_terms)
+
+    def _contents(self, rollouts: RolloutIndex, numbers: Indices) -> Tree:
+        transitions = super()._contents(rollouts, numbers)
+        current = transitions["current"]
+        count = len(rollouts)
+        values = {variable: current[field] for variable, field in self._field_of.items()}
+
+        state = (*self._state, "present")
+        nodes = {name: current[name] for name in state}
+        for feature, terms in self._node_terms.items():
+            nodes[feature] = _sum_terms(terms, values, count, len(self._fixed), NODE_SHAPES[feature])
+        nodes["fixed"] = np.tile(self._fixed, (count, 1))
         return {
-            "nodes": {**nodes, "fixed": np.tile(fixed, (count, 1))},
-            "edges": {"bodies": np.tile(bodies, (count, 1, 1)), "kind": np.tile(kinds, (count, 1)), **edges},
-            "globals": {name: values[name] for name in ("gravity",) if name in values},
-            "next": following,
+            "nodes": nodes,
+            "edges": self._edge_arrays(values, current["present"], self._touching(rollouts, numbers)),
+            "globals": {name: values[name] for name in self._globals},
+            "next": {name: transitions["next"][name] for name in state},
         }
 
-    def _touching(self, rollouts: Rollouts, numbers: Indices) -> Flags:
-        """[N, edges], true for the contacts during the frame that ends at the current one."""
+    def _edge_arrays(self, values: Mapping[str, Array], present: Flags, touching: Flags) -> Tree:
+        count = len(present)
+        kinds = self._edges.kinds
+        edges = {"bodies": np.tile(self._edges.bodies, (count, 1, 1)), "kind": np.tile(kinds, (count, 1))}
+        features = {
+            feature: _sum_terms(terms, values, count, len(kinds), EDGE_SHAPES[feature])
+            for feature, terms in self._edges.terms.items()
+        }
+        attached = features.pop("attached") != 0
+        exerts_force = (kinds == EdgeKind.JOINT.value) | (features["stiffness"] + features["damping"] > 0)
+        both_present = present[:, self._edges.bodies].all(axis=2)
+        return {**edges, **features, "active": ((attached & exerts_force) | touching) & both_present}
+
+    def _touching(self, rollouts: RolloutIndex, numbers: Indices) -> Flags:
+        """Return [N, edges], true for the contacts during the frame that ends at the current one."""
         assert rollouts.frames is not None
-        active = np.zeros((len(numbers), len(self._edges.kinds)), bool)
-        if self.dataset.experiment.contacts:
-            tables = [self._events(group) for group in rollouts.index[0].tolist()]
-            sample = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-            (rollout, first, last, edge), frame = np.concatenate(tables).T, rollouts.frames[sample, 0]
-            on = (rollout == numbers[sample]) & (first <= frame) & (frame <= last) & (edge >= 0)
-            active[sample[on], edge[on]] = True
-        return active
+        touching = np.zeros((len(rollouts), len(self._edges.kinds)), bool)
+        if not self.dataset.experiment.contacts:
+            return touching
+        tables = [self._contact_events(group) for group in rollouts.groups.tolist()]
+        sample = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+        rollout, first, last, edge = np.concatenate(tables).T
+        frame = rollouts.frames[sample, 0]
+        current = (rollout == numbers[sample]) & (first <= frame) & (frame <= last) & (edge != NO_EDGE)
+        touching[sample[current], edge[current]] = True
+        return touching
 
-    def _events(self, group: int) -> NDArray[np.int32]:
-        """A group's contact events: the rollout, the first and last frames, and the edge."""
-        if group not in self._contacts:
-            names = ("rollout", "first", "last", "bodies")
-            *columns, pairs = (self.dataset.read(f"contacts/{name}", group, group + 1) for name in names)
-            self._contacts[group] = np.column_stack([*columns, self._contact_edge[tuple(pairs.T)]]).astype(np.int32)
-            if len(self._contacts) > 2 * self.window:
-                self._contacts.popitem(last=False)
-        return self._contacts[group]
+    def _contact_events(self, group: int) -> NDArray[np.int32]:
+        """Return a row for each of a group's events: its rollout, its first and last frames, and its edge."""
+        if group not in self._cached_events:
+            events = StoredGroups.of_dataset(self.dataset, group, group + 1).contacts()
+            edge = self._edge_of_pair[events.bodies[:, 0], events.bodies[:, 1]]
+            table = np.column_stack([events.rollout, events.first, events.last, edge])
+            self._cached_events[group] = table.astype(np.int32)
+            # A batch can straddle two windows.
+            if len(self._cached_events) > 2 * self.window:
+                self._cached_events.popitem(last=False)
+        return self._cached_events[group]
 
 
-def _sum(terms: Terms, values: Tree, shape: tuple[int, ...]) -> NDArray[Any]:
-    """What has no term is zero, and a short `size` is padded with zeros."""
-    total = np.zeros((*shape[:2], *(shape[2:] or (1,))), np.float32)
-    for place, name in terms:
-        value = values[name].reshape(len(total), -1)
-        total[:, place, : value.shape[1]] += value
-    return total.reshape(shape)
+def _node_fields(asked: Names | None, features: Mapping[str, list[Term]], shown: Collection[str]) -> list[str]:
+    if asked is None:
+        visible = [feature for feature, terms in features.items() if all(term.variable in shown for term in terms)]
+        return [*STATE, *visible]
+    known = (*STATE, *features)
+    names = listed(asked)
+    for name in names:
+        if name not in known:
+            raise InputError(f"nodes have no field {name!r}; {suggest(str(name), known)}")
+    return names
+
+
+def _sum_terms(
+    terms: list[Term], values: Mapping[str, Array], samples: int, owners: int, shape: tuple[int, ...]
+) -> NDArray[np.float32]:
+    """Return a feature, [samples, owners, *shape]. It is zero without a term, and a short `size` is padded."""
+    width = shape[0] if shape else 1
+    total = np.zeros((samples, owners, width), np.float32)
+    for term in terms:
+        value = values[term.variable].reshape(samples, -1)
+        total[:, term.owner, : value.shape[1]] += value
+    return total.reshape(samples, owners, *shape)

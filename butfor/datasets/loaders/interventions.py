@@ -3,68 +3,98 @@
 from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import NDArray
 
-from butfor.datasets.loaders.columns import Column
-from butfor.datasets.loaders.rollouts import Rollouts, Tree
+from butfor.arrays import Flags, Indices
+from butfor.datasets.fields import intervention_table
+from butfor.datasets.loaders.columns import Column, StoredColumn
+from butfor.datasets.loaders.rollout_index import RolloutIndex
+from butfor.datasets.loaders.trees import Tree
 from butfor.datasets.reader import Dataset
-from butfor.model.visibility import tells_value
-
-OPERATORS = ("=", "*=", "/=", "+=", "-=")
+from butfor.datasets.view import LEADING_AXES
 
 
 class InterventionReader:
-    """The labels of one kind of rollout. `shown` names the hidden variables whose values may be given."""
+    """Reads the labels of one kind of rollout.
+
+    Attributes:
+        columns: Those that it reads from, which for observational rollouts is none.
+    """
 
     def __init__(self, dataset: Dataset, kind: str, shown: Collection[str]) -> None:
-        experiment = dataset.experiment
-        own = kind == "interventional" and experiment.resample == "all"
-        folder, self._axes = ("interventional/arms", 3) if own else ("arms", 2)
-        paths = {"active": "active", "target": "interventions/target", "value": "interventions/value"}
-        paths |= {"start": "interventions/start", "stop": "interventions/stop"}
-        self._columns = {name: Column(dataset, f"{folder}/{path}", self._axes) for name, path in paths.items()}
-        self.columns = {} if kind == "observational" else self._columns
-        slots, width = self._columns["value"].shape
-        self._operator = np.zeros((len(experiment.arms), slots), np.int32)
-        self._told = np.zeros((len(experiment.arms), slots, width), bool)
-        for k, arm in enumerate(experiment.arms):
-            for slot, each in enumerate(arm.interventions):
-                if each.target:
-                    self._operator[k, slot] = OPERATORS.index(each.operator)
-                    self._told[k, slot] = tells_value(each, experiment, shown)
+        """`shown` names the hidden variables whose values may be given."""
+        self._kind = kind
+        self._layout = dataset.layout
+        self._table = intervention_table(dataset.experiment, shown)
+        self._may_lose_values = self._layout.may_lose_values(kind)
 
-    def read(self, rollouts: Rollouts) -> Tree:
-        """An intervention that does not act within the frames leaves its slot empty."""
-        if not self.columns:
-            return self._nothing(rollouts)
-        index, frames = rollouts.index[: self._axes], rollouts.frames
-        target, value = self._columns["target"].take(index), self._columns["value"].take(index)
-        if frames is None:
-            active = self._columns["active"].take(index)
+        folder = self._layout.labels_folder(kind)
+        self._axes = LEADING_AXES["counterfactual" if folder == "arms" else "interventional"]
+        self._active = StoredColumn(dataset, f"{folder}/active", self._axes)
+        self._target = StoredColumn(dataset, f"{folder}/interventions/target", self._axes)
+        self._value = StoredColumn(dataset, f"{folder}/interventions/value", self._axes)
+        self._start = StoredColumn(dataset, f"{folder}/interventions/start", self._axes)
+        self._stop = StoredColumn(dataset, f"{folder}/interventions/stop", self._axes)
+        self.columns: list[Column] = []
+        if kind != "observational":
+            self.columns = [self._active, self._target, self._value, self._start, self._stop]
+
+    def read(self, rollouts: RolloutIndex) -> Tree:
+        """Return a batch's `intervention`. One that does not act within the frames leaves its slot empty."""
+        if self._kind == "observational":
+            return self._no_intervention(rollouts)
+        leading = rollouts.leading[: self._axes]
+        target = self._target.take(leading)
+        value = self._value.take(leading)
+        if rollouts.frames is None:
+            active = self._active.take(leading)
         else:
-            stride = max(frames[0, :2][-1] - frames[0, 0], 1)
-            span = frames[:, :1] + np.arange(frames[0, -1] - frames[0, 0] + 1)
-            active = self._columns["active"].take(index, span)
-            active = np.logical_or.reduceat(active, np.arange(0, span.shape[1], stride), axis=1)
-            start, stop = self._columns["start"].take(index), self._columns["stop"].take(index)
-            # The added column is what a target of -1 finds.
-            acts = np.take_along_axis(np.pad(active.any(axis=1), [(0, 0), (0, 1)]), target, axis=1)
-            target = np.where(acts & (start <= frames[:, -1:]) & (frames[:, :1] < stop), target, -1)
-        known = self._told[index[1]] & (target >= 0)[..., None] & ~np.isnan(value)
+            active = self._active_until_next_frame(leading, rollouts.frames)
+            target = np.where(self._acts_within(leading, rollouts.frames, target, active), target, -1)
+
+        fires = target >= 0
+        shown = fires & self._table.value_shown[rollouts.arms]
+        if self._may_lose_values:
+            shown &= ~self._layout.lost_values(rollouts.arms, self._start.take(leading))
+        known = shown[..., None] & ~np.isnan(value)
         return {
             "target": target,
-            "operator": np.where(target >= 0, self._operator[index[1]], -1),
+            "operator": np.where(fires, self._table.operator[rollouts.arms], -1),
             "value": np.where(known, value, 0).astype(np.float32),
             "known": known,
             "active": active,
         }
 
-    def _nothing(self, rollouts: Rollouts) -> Tree:
-        count, (frames, targets) = len(rollouts.index[0]), self._columns["active"].shape
-        slots, width = self._columns["value"].shape
+    def _active_until_next_frame(self, leading: tuple[Indices, ...], frames: Indices) -> Flags:
+        """Return [N, L, targets]: whether a target is set at a sample's frame, or in one that the stride skips next."""
+        clip = frames[0]
+        stride = clip[1] - clip[0] if len(clip) > 1 else 1
+        span = clip[-1] - clip[0] + 1
+        every_frame = frames[:, :1] + np.arange(span)
+        active = self._active.take(leading, every_frame)
+        merged: Flags = np.logical_or.reduceat(active, np.arange(0, span, stride), axis=1)
+        return merged
+
+    def _acts_within(
+        self, leading: tuple[Indices, ...], frames: Indices, target: NDArray[np.int32], active: Flags
+    ) -> Flags:
+        """Return [N, I]: whether an intervention's window meets the sample's frames, and its target is set in them."""
+        overlaps = (self._start.take(leading) <= frames[:, -1:]) & (frames[:, :1] < self._stop.take(leading))
+        # The added column is what a target of -1 finds.
+        target_is_set = np.pad(active.any(axis=1), [(0, 0), (0, 1)])
+        acts: Flags = overlaps & np.take_along_axis(target_is_set, target, axis=1)
+        return acts
+
+    def _no_intervention(self, rollouts: RolloutIndex) -> Tree:
+        count = len(rollouts)
+        slots, width = self._value.shape
+        frames, targets = self._active.shape
+        if rollouts.frames is not None:
+            frames = rollouts.frames.shape[1]
         return {
             "target": np.full((count, slots), -1, np.int32),
             "operator": np.full((count, slots), -1, np.int32),
             "value": np.zeros((count, slots, width), np.float32),
             "known": np.zeros((count, slots, width), bool),
-            "active": np.zeros((count, frames if rollouts.frames is None else rollouts.frames.shape[1], targets), bool),
+            "active": np.zeros((count, frames, targets), bool),
         }

@@ -1,77 +1,114 @@
-"""The nodes and edges that a scene can have, and the variables that describe them."""
+"""The nodes and edges that a scene can have, and the variables that give their features."""
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from butfor.arrays import Indices
 from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
+from butfor.model.world import NO_PARENT, can_collide
 
-CONTACT, JOINT, SPRING = range(3)
 NODE_SHAPES = {"mass": (), "size": (3,), "friction": (), "restitution": (), "force": (3,), "torque": (3,)}
 EDGE_SHAPES = {"attached": (), "stiffness": (), "length": (), "damping": (), "anchor": (3,)}
+"""Each feature's shape for one node or edge."""
 
-Terms = list[tuple[int, str]]
-"""Variables, each with the node or the edge to which it is added."""
+LOAD_FEATURES = ("force", "torque")
+
+
+class EdgeKind(IntEnum):
+    """The codes in a sample's `edges["kind"]`."""
+
+    CONTACT = 0
+    JOINT = 1
+    SPRING = 2
+
+
+class Term(NamedTuple):
+    """A variable that is added to a feature of the node or the edge with the index `owner`."""
+
+    owner: int
+    variable: str
+
+
+class _Tie(NamedTuple):
+    """One edge. `name` is that of its joint or spring."""
+
+    kind: EdgeKind
+    bodies: tuple[int, int]
+    name: str = ""
 
 
 @dataclass(frozen=True)
-class Edges:
-    """`bodies` is [E, 2], with the same body twice if it is tied to the world. Contacts come first."""
+class GraphEdges:
+    """All the E edges that a scene can have: contacts, then joints, then springs.
+
+    Attributes:
+        bodies: [E, 2], with the same body twice for a tie to the world.
+        kinds: [E], each an `EdgeKind`.
+        terms: The variables that make up each feature.
+    """
 
     bodies: Indices
     kinds: Indices
-    terms: dict[str, Terms]
+    terms: dict[str, list[Term]]
 
 
-def node_terms(experiment: Experiment) -> dict[str, Terms]:
-    """A spring's force is an edge's, and no node's."""
-    scene, springs = experiment.scene, _springs(experiment.scene)
-    terms = {
-        key: [
-            (i, f"{body.name}.{key}") for i, body in enumerate(scene.bodies) if f"{body.name}.{key}" in scene.variables
-        ]
-        for key in NODE_SHAPES
-    }
-    loads = [load for load in scene.loads if load.variable in experiment.acting and load.variable not in springs]
-    return terms | {
-        key: [(load.index, load.variable) for load in loads if load.kind == key] for key in ("force", "torque")
-    }
-
-
-def edges_of(experiment: Experiment, shown: Collection[str]) -> Edges:
-    """A joint or spring is left out unless the variables that would tell of it are `shown`."""
+def node_terms(experiment: Experiment) -> dict[str, list[Term]]:
+    """Return the variables that make up each feature of the nodes. A spring's force is an edge's, and no node's."""
     scene = experiment.scene
-    found = [
-        (CONTACT, "", (i, j))
-        for (i, a), (j, b) in itertools.combinations(enumerate(scene.bodies), 2)
-        if experiment.contacts and not (a.fixed and b.fixed) and not (a.assembly and a.assembly == b.assembly)
-    ]
-    found += [
-        (JOINT, joint.name, (joint.child, joint.parent if joint.parent >= 0 else joint.child))
-        for joint in scene.joints
-        if f"{joint.name}.attached" in shown
-    ]
-    found += [(SPRING, name, ends) for name, ends in _springs(scene).items() if name in shown]
-    terms = {
-        key: [
-            (edge, f"{name}.{key}")
-            for edge, (kind, name, _) in enumerate(found)
-            if (kind == SPRING or key == "attached") and f"{name}.{key}" in scene.variables
-        ]
-        for key in EDGE_SHAPES
-    }
-    bodies = np.array([ends for *_, ends in found], np.int64).reshape(-1, 2)
-    return Edges(bodies, np.array([kind for kind, *_ in found], np.int64), terms)
+    springs = _spring_ends(scene)
+    applied = [load for load in scene.loads if load.variable in experiment.acting and load.variable not in springs]
+    features = {}
+    for feature in NODE_SHAPES:
+        if feature in LOAD_FEATURES:
+            features[feature] = [Term(load.index, load.variable) for load in applied if load.kind == feature]
+        else:
+            properties = [Term(index, f"{body.name}.{feature}") for index, body in enumerate(scene.bodies)]
+            features[feature] = [term for term in properties if term.variable in scene.variables]
+    return features
 
 
-def _springs(scene: Scene) -> dict[str, tuple[int, int]]:
-    ends: dict[str, list[int]] = {}
+def graph_edges(experiment: Experiment, shown: Collection[str]) -> GraphEdges:
+    """Return a scene's edges, without any joint or spring that the variables in `shown` do not tell of."""
+    ties = list(_ties(experiment, shown))
+    terms: dict[str, list[Term]] = {feature: [] for feature in EDGE_SHAPES}
+    for index, tie in enumerate(ties):
+        # A joint's stiffness and damping are its motor's, which are no features of the edge.
+        features = EDGE_SHAPES if tie.kind == EdgeKind.SPRING else ("attached",)
+        for feature in features:
+            variable = f"{tie.name}.{feature}"
+            if variable in experiment.scene.variables:
+                terms[feature].append(Term(index, variable))
+    bodies = np.array([tie.bodies for tie in ties], np.int64).reshape(-1, 2)
+    kinds = np.array([tie.kind for tie in ties], np.int64)
+    return GraphEdges(bodies, kinds, terms)
+
+
+def _ties(experiment: Experiment, shown: Collection[str]) -> Iterator[_Tie]:
+    scene = experiment.scene
+    if experiment.contacts:
+        for first, second in itertools.combinations(range(len(scene.bodies)), 2):
+            if can_collide(scene.bodies[first], scene.bodies[second]):
+                yield _Tie(EdgeKind.CONTACT, (first, second))
+    for joint in scene.joints:
+        if f"{joint.name}.attached" in shown:
+            other_end = joint.child if joint.parent == NO_PARENT else joint.parent
+            yield _Tie(EdgeKind.JOINT, (joint.child, other_end), joint.name)
+    for name, ends in _spring_ends(scene).items():
+        if name in shown:
+            yield _Tie(EdgeKind.SPRING, ends, name)
+
+
+def _spring_ends(scene: Scene) -> dict[str, tuple[int, int]]:
+    """Return each spring's two bodies by its name, or the same body twice if it is tied to the world."""
+    pulled: dict[str, list[int]] = {}
     for load in scene.loads:
-        setting = scene.variables.get(f"{load.variable}.stiffness")
-        if setting and setting.kind == "spring.stiffness":
-            ends.setdefault(load.variable, []).append(load.index)
-    return {name: (bodies[0], bodies[-1]) for name, bodies in ends.items()}
+        stiffness = scene.variables.get(f"{load.variable}.stiffness")
+        if stiffness and stiffness.kind == "spring.stiffness":
+            pulled.setdefault(load.variable, []).append(load.index)
+    return {name: (bodies[0], bodies[-1]) for name, bodies in pulled.items()}

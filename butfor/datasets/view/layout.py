@@ -120,6 +120,10 @@ class StorageLayout:
             return replace(location, storage=Storage.VARIABLE, path=f"variables/{location.name}")
         return location
 
+    def names_kept_as(self, storage: Storage) -> list[str]:
+        """Return the variables and pieces of state whose fullest record is of this sort."""
+        return [name for name, location in self._locations.items() if location.storage is storage]
+
     def shape(self, kind: str) -> tuple[int, ...]:
         """Return the axes of one group's rollouts of a kind: (), (K,), (K, R), or (R,) for the control."""
         arms = len(self.experiment.arms)
@@ -155,17 +159,18 @@ class StorageLayout:
         """Return whether rollouts of this kind have the labels of their arm's counterfactual."""
         return kind == "interventional" and not self.repeats_are_episodes
 
-    def repeat_has_value(
-        self, arm: NDArray[np.integer], arm_start: NDArray[np.integer], start: NDArray[np.integer]
-    ) -> Flags:
-        """Return which of a counterfactual's stored values are sure to be those of the repeats that borrow its labels.
+    def may_lose_values(self, kind: str) -> bool:
+        """Return whether a rollout of this kind can have set another value than the one in the labels that it has."""
+        return self.borrows_labels(kind) and self._repeat_values.any_can_differ
+
+    def lost_values(self, arm: NDArray[np.integer], start: NDArray[np.integer]) -> Flags:
+        """Return [..., I], true where a repeat that borrows its labels may have set another value than the stored one.
 
         Args:
             arm: The arm of each rollout, [...].
-            arm_start: The label `start`, [...].
             start: The label `interventions/start`, [..., I].
         """
-        return self._repeat_values.shared(arm, arm_start, start)
+        return self._repeat_values.can_differ(arm, start)
 
     @cached_property
     def _repeat_values(self) -> RepeatValues:

@@ -25,23 +25,29 @@ class RepeatValues:
         slots = max((len(arm.interventions) for arm in experiment.arms), default=0)
         self._reads_varying = np.zeros((len(experiment.arms), slots), bool)
         self._reads_state = np.zeros((len(experiment.arms), slots), bool)
-        if not any(node.op == "frame_noise" for node in scene.noise.values()):
+        if not any(node.draws_each_frame for node in scene.noise.values()):
             return
         for number, arm in enumerate(experiment.arms):
             for slot, intervention in enumerate(arm.interventions):
                 self._reads_varying[number, slot] = _reads_varying(intervention, arm, scene)
                 self._reads_state[number, slot] = bool(_names_read(intervention, "state"))
 
-    def shared(self, arm: NDArray[np.integer], arm_start: NDArray[np.integer], start: NDArray[np.integer]) -> Flags:
-        """See `StorageLayout.repeat_has_value`."""
+    @property
+    def any_can_differ(self) -> bool:
+        return bool(self._reads_varying.any() or self._reads_state.any())
+
+    def can_differ(self, arm: NDArray[np.integer], start: NDArray[np.integer]) -> Flags:
+        """See `StorageLayout.lost_values`."""
+        fires = start >= 0
+        arm_start = start.min(axis=-1, keepdims=True, where=fires, initial=np.iinfo(start.dtype).max)
         # Fresh noise begins with the arm, and needs a step to move anything. Frame 0 can itself be made from noise.
-        state_is_shared = (start == arm_start[..., None]) & (start > 0)
-        shared: Flags = ~self._reads_varying[arm] & (state_is_shared | ~self._reads_state[arm])
-        return shared
+        state_is_shared = (start == arm_start) & (start > 0)
+        differs: Flags = fires & (self._reads_varying[arm] | (self._reads_state[arm] & ~state_is_shared))
+        return differs
 
 
-def _names_read(intervention: Intervention, *ops: str) -> list[str]:
-    return [node.name for node in intervention.value or () if node.op in ops]
+def _names_read(intervention: Intervention, op: str) -> list[str]:
+    return [node.name for node in intervention.value or () if node.op == op]
 
 
 def _reads_varying(intervention: Intervention, arm: Arm, scene: Scene) -> bool:
@@ -56,7 +62,7 @@ def _reads_varying(intervention: Intervention, arm: Arm, scene: Scene) -> bool:
     set_from_rollout = [
         other.target.name
         for other in arm.interventions
-        if other is not intervention and other.target and _names_read(other, "variable", "state", "touching")
+        if other is not intervention and other.target and any(node.reads_scene for node in other.value or ())
     ]
     changed = reach(set_from_rollout, children_among(scene.equations))
     return any(scene.rates[name] != Rate.EPISODE or name in changed for name in variables)

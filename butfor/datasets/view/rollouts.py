@@ -232,11 +232,10 @@ class _KindSource:
     @cached_property
     def _value_is_lost(self) -> Flags:
         start = self.read("arms/interventions/start")
-        if not self.layout.borrows_labels(self.kind):
+        if not self.layout.may_lose_values(self.kind):
             return np.broadcast_to(False, (*self.shape, start.shape[-1]))
         arms = np.arange(start.shape[1])
-        shared = self.layout.repeat_has_value(arms, self.read("arms/start"), start)
-        return self._for_each_repeat((start >= 0) & ~shared)
+        return self._for_each_repeat(self.layout.lost_values(arms, start))
 
     def _for_each_repeat(self, by_arm: Array) -> Array:
         return np.broadcast_to(by_arm[:, :, None], (*self.shape, *by_arm.shape[2:]))

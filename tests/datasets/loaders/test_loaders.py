@@ -1,5 +1,6 @@
 """Each loader against plain h5py. They share a file so that their datasets are made once."""
 
+import inspect
 import multiprocessing
 import pickle
 import shutil
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -390,3 +392,32 @@ def test_a_held_out_dose_goes_by_each_rollouts_own_value(redrawn):
 def test_a_split_that_cannot_be_made_is_refused(stored, make, message):
     with pytest.raises(bf.InputError, match=message):
         bf.Pairs(stored.folder, split=make()[0])
+
+
+def test_a_value_that_a_repeat_worked_out_from_fresh_noise_is_not_taken_for_the_counterfactuals(tmp_path):
+    folder = tmp_path / "data"
+    bf.generate(workshop, folder, groups=12, do="effort=5+gust@0.2", repeats=2, workers=1, progress=False)
+    batch = bf.Groups(folder, "effort")[:]
+    assert (batch["interventional"]["effort"][..., -1] != batch["counterfactual"]["effort"][..., -1:]).all()
+    assert batch["counterfactual"]["intervention"]["known"].all()
+    assert not batch["interventional"]["intervention"]["known"].any()
+
+    for side in bf.hold_out_dose("effort", 5, test=0.5):
+        assert set(bf.Clips(folder, "effort", kind=KINDS[1:], split=side)[:]["kind"]) == {1}
+
+    bf.export(folder, tmp_path / "table", "parquet", kinds=KINDS[1:], progress=False)
+    for row in pq.read_table(tmp_path / "table/table.parquet").to_pylist():
+        assert (row["do.effort.value"] is None) == (row["kind"] == "interventional")
+
+
+def test_any_component_of_a_vector_can_be_held_out(stored):
+    _, upright = bf.hold_out_variable("crate.initial_orientation.w", 1)
+    assert len(upright.groups(bf.load(stored.folder))) == 37
+
+
+@pytest.mark.parametrize("function", [*LOADERS, bf.Pairs.batches, bf.Batches, bf.export, bf.hold_out_dose])
+def test_help_shows_and_explains_every_argument(function):
+    parameters = inspect.signature(function).parameters
+    assert len(parameters) > 4
+    for name in parameters.keys() - {"self"}:
+        assert f"\n    {name}: " in inspect.getdoc(function)

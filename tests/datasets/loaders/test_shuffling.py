@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from butfor import Batches, InputError
-from butfor.datasets.loaders.bit_index import Kept
+from butfor.datasets.loaders.bit_index import BitIndex
 from butfor.datasets.loaders.shuffling import Permutation
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
@@ -107,5 +107,5 @@ def test_an_impossible_order_is_refused(options):
 @given(st.lists(st.tuples(st.integers(0, 200), st.sampled_from([0, 0.02, 0.5, 1])), min_size=1, max_size=5))
 def test_kept_flags_are_found_by_their_number(shapes):
     parts = [np.random.default_rng(size).random(size) < share for size, share in shapes]
-    kept = Kept(parts)
-    assert kept.places(np.arange(len(kept))).tolist() == np.flatnonzero(np.concatenate(parts)).tolist()
+    kept = BitIndex(parts)
+    assert kept.select(np.arange(len(kept))).tolist() == np.flatnonzero(np.concatenate(parts)).tolist()
