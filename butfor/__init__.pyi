@@ -28,7 +28,6 @@ from .jobs.executors.slurm import submit as submit
 from .jobs.generate import generate as generate
 from .jobs.verify.verification import verify as verify
 from .jobs.whatif import whatif as whatif
-from .model.assets.meshes import Mesh as Mesh
 from .model.graph.causal_graph import graph_of as graph_of
 from .model.language.bodies import Body as Body
 from .model.language.cameras import Camera as Camera
@@ -59,6 +58,7 @@ from .model.language.functions import touching as touching
 from .model.language.joints import Hinge as Hinge
 from .model.language.joints import Slider as Slider
 from .model.language.joints import Weld as Weld
+from .model.language.meshes import Mesh as Mesh
 from .model.language.robots import Robot as Robot
 from .model.language.shapes import Box as Box
 from .model.language.shapes import Capsule as Capsule

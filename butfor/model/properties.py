@@ -2,6 +2,7 @@
 
 A row's key is its *kind*, such as "body.mass": the owner, a dot, and the property's name. To add a property of bodies,
 add its row, its keyword in `Body`, and its use in each engine whose entry in `engines.ENGINES` then lists it.
+`defaults` says why that leaves every dataset as it was.
 """
 
 import math
@@ -150,6 +151,8 @@ PROPERTIES = {
     "light.color": Property(Role.LOOK, 3, "", NOT_NEGATIVE, default=(1.0, 1.0, 1.0)),
     "light.ambient": Property(Role.LOOK, 0, "", FRACTION, default=0.45),
 }
+
+DEFAULTS = {kind: row.default for kind, row in PROPERTIES.items() if row.default is not None}
 
 STATE_UNITS = {"position": "m", "orientation": "w-x-y-z", "velocity": "m/s", "angular_velocity": "rad/s"}
 

@@ -6,27 +6,37 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from butfor.model.expressions.operators import OPERATORS
-from butfor.model.expressions.programs import REDUCTIONS, Node, Program, Rate, rates
+from butfor.model.expressions.programs import Node, Program, Rate, rates
 from butfor.model.properties import PROPERTIES, TRUTH, Property, Role
 from butfor.model.world import JOINT_STATE, STATE, STATE_WIDTH, Joint, Solid, Triangles, World
+
+_DIGEST_LENGTH = 32
 
 
 @dataclass(frozen=True)
 class Variable:
-    """One structural equation. `kind` is a key of `PROPERTIES`, or empty for the author's own variables."""
+    """One structural equation.
+
+    Attributes:
+        kind: A key of `PROPERTIES`, or empty for the author's own variables.
+        hidden: Whether a learner must not see it.
+        implied: Whether it is a property at its default that the stored scene leaves out; see `defaults`.
+    """
 
     name: str
     equation: Program
     kind: str = ""
     hidden: bool = False
+    implied: bool = False
 
     @property
     def width(self) -> int:
+        """0 for a number, and n for a vector of n."""
         return self.equation[-1].width
 
     @property
     def spec(self) -> Property | None:
+        """Its row of the property table, if it is a property."""
         return PROPERTIES.get(self.kind)
 
     @property
@@ -38,12 +48,19 @@ class Variable:
         """Whether it is a property whose equation is the table's default."""
         return self.spec is not None and self.equation == self.spec.default_equation
 
+    @property
+    def is_declared_load(self) -> bool:
+        """Whether it is a `Force`, `Torque` or `Spring`, and not the load that every body and joint has."""
+        return self.role == Role.LOAD and "." not in self.name
+
 
 @dataclass(frozen=True)
 class Load:
-    """Where a force or torque variable acts. `index` is a body's, or a joint's for kind "joint".
+    """Where a force or torque variable acts. A spring is two loads of opposite `sign`.
 
-    `point` names the variable that gives a force's point of action. A spring is two loads of opposite `sign`.
+    Attributes:
+        index: That of a body, or for the kind "joint" that of a joint.
+        point: The variable that gives a force's point of action, or empty for the centre of mass.
     """
 
     variable: str
@@ -55,7 +72,7 @@ class Load:
 
 @dataclass(frozen=True)
 class StateField:
-    """A named piece of moving state: `width` columns from `column` on, in a row of all bodies' or all joints' state."""
+    """A named piece of moving state, such as the `field` "position" of the body `owner`, which has this `index`."""
 
     owner: str
     field: str
@@ -64,7 +81,11 @@ class StateField:
 
     @property
     def width(self) -> int:
-        return 0 if self.of_joint else STATE[self.field].stop - STATE[self.field].start
+        """0 for a number, and n for a vector of n."""
+        if self.of_joint:
+            return 0
+        columns = STATE[self.field]
+        return int(columns.stop - columns.start)
 
     @property
     def array(self) -> str:
@@ -73,9 +94,10 @@ class StateField:
 
     @property
     def column(self) -> int:
+        """Its first column in a flat row of all the bodies' state, or of all the joints'."""
         if self.of_joint:
             return self.index * len(JOINT_STATE) + JOINT_STATE[self.field]
-        return self.index * STATE_WIDTH + STATE[self.field].start
+        return int(self.index * STATE_WIDTH + STATE[self.field].start)
 
 
 def body_fields(body: Solid, index: int) -> dict[str, StateField]:
@@ -83,15 +105,23 @@ def body_fields(body: Solid, index: int) -> dict[str, StateField]:
 
 
 def joint_fields(joint: Joint, index: int) -> dict[str, StateField]:
-    names = () if joint.kind == "fixed" else JOINT_STATE
-    return {f"{joint.name}.{name}": StateField(joint.name, name, index, of_joint=True) for name in names}
+    if joint.kind == "fixed":
+        return {}
+    return {f"{joint.name}.{name}": StateField(joint.name, name, index, of_joint=True) for name in JOINT_STATE}
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A structural causal model over rigid bodies. `equations` are in an order in which they can be evaluated.
+    """A structural causal model over rigid bodies.
 
-    `functions` holds what `call` nodes name. It is never stored, so it is empty in a scene read from a dataset.
+    Attributes:
+        duration: The seconds that a rollout lasts.
+        fps: Stored frames a second.
+        substeps: Physics steps a frame.
+        equations: Every variable, in an order in which they can be evaluated.
+        default_arms: The arms of a recipe that names none.
+        options: The options with which the scene's function was called, as plain data.
+        functions: What `call` nodes name. It is never stored, so it is empty in a scene read from a dataset.
     """
 
     name: str
@@ -115,14 +145,22 @@ class Scene:
 
     @cached_property
     def world(self) -> World:
-        return World(self.bodies, self.joints, 1 / (self.fps * self.substeps), self.substeps)
+        """What engines and the renderer know of the scene."""
+        return World(self.bodies, self.joints, step=1 / (self.fps * self.substeps), substeps=self.substeps)
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
+        """The equations by name."""
         return {variable.name: variable for variable in self.equations}
 
     @cached_property
+    def stored_equations(self) -> tuple[Variable, ...]:
+        """The equations that are not implied. Whatever identifies a dataset, such as its probe, rests on these."""
+        return tuple(variable for variable in self.equations if not variable.implied)
+
+    @cached_property
     def state(self) -> dict[str, StateField]:
+        """The moving state of every body and joint, by names such as "crate.position"."""
         fields: dict[str, StateField] = {}
         for index, body in enumerate(self.bodies):
             fields |= body_fields(body, index)
@@ -135,42 +173,53 @@ class Scene:
         return {body.name: index for index, body in enumerate(self.bodies)}
 
     def node(self, name: str) -> str:
-        """Where a name stands in the graph: a piece of state belongs to its body or joint."""
+        """Return the graph's node for a name: a variable is its own, and state belongs to its body or joint."""
         return self.state[name].owner if name in self.state else name
 
     @cached_property
     def switches(self) -> dict[str, tuple[str, ...]]:
         """For each piece of state and each load, the yes-or-no variables that must all be yes for it to exist."""
-        of_bodies = [(f"{body.name}.present",) for body in self.bodies]
-        of_joints = [
-            (f"{joint.name}.attached", *of_bodies[joint.child], *(of_bodies[joint.parent] if joint.parent >= 0 else ()))
-            for joint in self.joints
-        ]
-        found = {name: (of_joints if field.of_joint else of_bodies)[field.index] for name, field in self.state.items()}
+        of_bodies: list[tuple[str, ...]] = [(f"{body.name}.present",) for body in self.bodies]
+        of_joints = []
+        for joint in self.joints:
+            presences = (f"{self.bodies[end].name}.present" for end in reversed(joint.ends))
+            of_joints.append((f"{joint.name}.attached", *presences))
+
+        switches = {}
+        for name, state in self.state.items():
+            owners = of_joints if state.of_joint else of_bodies
+            switches[name] = owners[state.index]
         for load in self.loads:
-            own = (of_joints if load.kind == "joint" else of_bodies)[load.index]
-            found[load.variable] = found.get(load.variable, ()) + own
-        return found
+            owners = of_joints if load.kind == "joint" else of_bodies
+            switches[load.variable] = switches.get(load.variable, ()) + owners[load.index]
+        return switches
 
     @cached_property
     def rates(self) -> dict[str, Rate]:
+        """How often each variable can change when nothing intervenes."""
         found: dict[str, Rate] = {}
         for variable in self.equations:
-            found[variable.name] = rates(variable.equation, found.__getitem__)[-1]
+            rate = rates(variable.equation, found.__getitem__)[-1]
             # A load goes on and off with what it acts on, even if its own equation is constant.
-            if any(found.get(switch) for switch in self.switches.get(variable.name, ())):
-                found[variable.name] = max(found[variable.name], Rate.FRAME)
+            switches = self.switches.get(variable.name, ())
+            if any(found.get(switch, Rate.EPISODE) != Rate.EPISODE for switch in switches):
+                rate = max(rate, Rate.FRAME)
+            found[variable.name] = rate
         return found
+
+    def rate_of(self, program: Program) -> Rate:
+        """Return how often an expression in the scene's names can change."""
+        return rates(program, self.rates.__getitem__)[-1]
 
     @cached_property
     def outcomes(self) -> tuple[str, ...]:
+        """The variables that are known only when a rollout ends."""
         return tuple(name for name, rate in self.rates.items() if rate == Rate.OUTCOME)
 
     @cached_property
     def noise(self) -> dict[str, Node]:
         """Every draw, by name."""
-        nodes = (node for variable in self.equations for node in variable.equation)
-        return {node.name: node for node in nodes if node.op in ("noise", "frame_noise")}
+        return {node.name: node for variable in self.equations for node in variable.equation if node.draws}
 
     @cached_property
     def logical(self) -> frozenset[str]:
@@ -178,14 +227,11 @@ class Scene:
         names: set[str] = set()
         for variable in self.equations:
             node = variable.equation[-1]
-            while node.op in ("each_frame", "item", *REDUCTIONS) and node.op not in ("ever", "first_time"):
+            while node.traits.keeps_logical:
                 node = variable.equation[node.args[0]]
-            if (
-                node.op in ("ever", "touching")
-                or (node.op in OPERATORS and OPERATORS[node.op].logical)
-                or (node.op in ("variable", "previous") and node.name in names)
-                or (variable.spec and variable.spec.range is TRUTH)
-            ):
+            copies_logical = node.reads_variable and node.name in names
+            is_switch = variable.spec is not None and variable.spec.range is TRUTH
+            if node.traits.logical or copies_logical or is_switch:
                 names.add(variable.name)
         return frozenset(names)
 
@@ -196,5 +242,6 @@ class Scene:
 
 
 def mesh_digest(mesh: Triangles) -> str:
-    """A name that depends on a surface's numbers alone."""
-    return hashlib.sha256(mesh.vertices.astype("<f8").tobytes() + mesh.faces.astype("<i8").tobytes()).hexdigest()[:32]
+    """Return a name that depends on a surface's numbers alone."""
+    numbers = mesh.vertices.astype("<f8").tobytes() + mesh.faces.astype("<i8").tobytes()
+    return hashlib.sha256(numbers).hexdigest()[:_DIGEST_LENGTH]

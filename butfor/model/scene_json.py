@@ -1,8 +1,8 @@
-"""A scene as JSON, and the checks that make a stored scene safe to run. Reading one executes no code."""
+"""A scene as JSON, and back. Reading one executes no code."""
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import PurePath
 from typing import Any
@@ -11,59 +11,65 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from butfor.errors import InputError
-from butfor.model.checks import check_scene
+from butfor.model.checks import check_scene, check_sizes
+from butfor.model.defaults import with_implied_properties
 from butfor.model.expressions.programs import Node
-from butfor.model.limits import LIMITS
+from butfor.model.limits import FORMAT_LIMITS
 from butfor.model.scene import Load, Scene, Variable, mesh_digest
 from butfor.model.world import Joint, Part, Solid, Triangles
 
 
 def scene_to_json(scene: Scene) -> dict[str, Any]:
-    """Plain data. A mesh is given by its digest, and infinite and undefined numbers by the words that name them."""
-    data: dict[str, Any] = plain_data(scene)
+    """Return a scene as JSON's own types, without its implied variables. See `plain_data`."""
+    data: dict[str, Any] = plain_data(replace(scene, equations=scene.stored_equations))
     return data
 
 
 def scene_from_json(data: Any, read_mesh: Callable[[str], Triangles]) -> Scene:
-    """The scene that `scene_to_json` described. `read_mesh` gives the surface that has a digest."""
+    """Return the scene that `scene_to_json` described, in this release or in an earlier one.
+
+    A property that it lacks takes its default. It is checked to be safe to interpret, but not against today's rules for
+    running, which `rules.require_may_run` applies.
+
+    Args:
+        data: Parsed JSON, from a file that need not be trusted.
+        read_mesh: Gives the surface that has a digest.
+    """
     try:
-        bodies = [
-            {**body, "parts": [_with_mesh(part, read_mesh) for part in body.get("parts", ())]}
-            for body in data.get("bodies", ())
-        ]
-        (scene,) = _reader().validate_python([{**data, "bodies": bodies, "functions": {}}])
+        bodies = [_with_meshes(body, read_mesh) for body in data.get("bodies", ())]
+        (stored,) = _validator().validate_python([{**data, "bodies": bodies, "functions": {}}])
     except ValidationError as error:
         problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"][1:]))
-        raise InputError(f"the stored scene is malformed at {where}: {problem['msg']}") from None
+        _place_in_list, *path = problem["loc"]
+        raise InputError(f"the stored scene is malformed at {'.'.join(map(str, path))}: {problem['msg']}") from None
     except (AttributeError, TypeError):
         raise InputError("the stored scene is malformed: it is not an object with a list of bodies") from None
+    if any(variable.implied for variable in stored.equations):
+        raise InputError("the stored scene is malformed: it holds a variable that it calls implied")
+    check_sizes(stored, FORMAT_LIMITS)
+    scene = with_implied_properties(stored)
     check_scene(scene)
     return scene
 
 
-@cache
-def _reader() -> TypeAdapter[list[Scene]]:
-    # The list is there because pydantic takes no config for a bare dataclass.
-    return TypeAdapter(list[Scene], config=ConfigDict(arbitrary_types_allowed=True, extra="forbid"))
+def plain_data(value: object) -> Any:
+    """Return a value as JSON's own types.
 
-
-def _with_mesh(part: dict[str, Any], read_mesh: Callable[[str], Triangles]) -> dict[str, Any]:
-    return {**part, "mesh": read_mesh(str(part["mesh"]))} if "mesh" in part else part
-
-
-def plain_data(value: Any) -> Any:
-    """JSON's own types. Another object, which only an option can be, is given by a stand-in such as <policy>."""
+    A record leaves out the fields that have their defaults. A mesh is given by its digest, and an infinite or undefined
+    number by the word that names it. Another object, which only an option can be, gets a stand-in such as <policy>.
+    """
     if isinstance(value, Triangles):
         return mesh_digest(value)
     if isinstance(value, Scene | Variable | Node | Load | Solid | Part | Joint):
-        stored = (each for each in fields(value) if each.compare and getattr(value, each.name) != each.default)
-        return {each.name: plain_data(getattr(value, each.name)) for each in stored}
+        stored = (
+            field.name for field in fields(value) if field.compare and getattr(value, field.name) != field.default
+        )
+        return {name: plain_data(getattr(value, name)) for name in stored}
     if isinstance(value, tuple | list):
         return [plain_data(item) for item in value]
     if isinstance(value, dict):
         return {str(key): plain_data(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic) and value.size <= LIMITS.vector:
+    if isinstance(value, np.ndarray | np.generic) and value.size <= FORMAT_LIMITS.vector:
         return plain_data(value.tolist())
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
@@ -71,11 +77,28 @@ def plain_data(value: Any) -> Any:
         return value
     if isinstance(value, PurePath):
         return value.name
-    return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
+    name = getattr(value, "__name__", type(value).__name__)
+    return f"<{name.strip('<>')}>"
 
 
-def has_stand_in(data: Any) -> bool:
-    """Whether `plain_data` left out some of what this was made from."""
-    if isinstance(data, list | dict):
-        return any(map(has_stand_in, data.values() if isinstance(data, dict) else data))
+def has_stand_in(data: object) -> bool:
+    """Return whether `plain_data` left out some of what this was made from."""
+    if isinstance(data, dict):
+        return any(map(has_stand_in, data.values()))
+    if isinstance(data, list):
+        return any(map(has_stand_in, data))
     return isinstance(data, str) and data.startswith("<") and data.endswith(">") and data[1:-1].isidentifier()
+
+
+@cache
+def _validator() -> TypeAdapter[list[Scene]]:
+    # The list is there because pydantic takes no config for a bare dataclass.
+    return TypeAdapter(list[Scene], config=ConfigDict(arbitrary_types_allowed=True, extra="forbid"))
+
+
+def _with_meshes(body: dict[str, Any], read_mesh: Callable[[str], Triangles]) -> dict[str, Any]:
+    """Return a stored body with surfaces in place of their digests."""
+    parts = []
+    for part in body.get("parts", ()):
+        parts.append({**part, "mesh": read_mesh(str(part["mesh"]))} if "mesh" in part else part)
+    return {**body, "parts": parts}

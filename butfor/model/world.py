@@ -8,6 +8,7 @@ from typing import Literal
 
 from butfor.arrays import Floats, Indices
 
+Vector = tuple[float, float, float]
 ShapeKind = Literal["sphere", "box", "cylinder", "capsule", "plane", "compound"]
 PartKind = Literal["sphere", "box", "cylinder", "capsule", "mesh"]
 JointKind = Literal["hinge", "slider", "fixed"]
@@ -45,8 +46,8 @@ class Part:
     """One rigid piece of a compound body, placed in that body's frame. A mesh collides as its convex hull."""
 
     kind: PartKind
-    size: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    position: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    size: Vector = (0.0, 0.0, 0.0)
+    position: Vector = (0.0, 0.0, 0.0)
     orientation: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
     mesh: Triangles | None = None
     collides: bool = True
@@ -55,7 +56,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Solid:
-    """A body's kind. The origin of its frame is its centre of mass.
+    """What is the same about a body in every rollout. The origin of its frame is its centre of mass.
 
     A primitive's `size` is a parameter, padded with zeros to three numbers: (radius) for a sphere, full lengths for a
     box, and (radius, height) for a cylinder or a capsule, both along local z. A capsule's height leaves out its caps.
@@ -69,7 +70,7 @@ class Solid:
     kind: ShapeKind
     fixed: bool = False
     parts: tuple[Part, ...] = ()
-    inertia: tuple[tuple[float, float, float], ...] = ()
+    inertia: tuple[Vector, ...] = ()
     assembly: str = ""
 
 

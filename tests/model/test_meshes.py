@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from butfor.errors import InputError
-from butfor.model.assets.meshes import Mesh
 from butfor.model.language.bodies import Body
 from butfor.model.language.decorator import scene
 from butfor.model.language.distributions import Uniform
+from butfor.model.language.meshes import Mesh
 from butfor.model.scene_json import scene_from_json, scene_to_json
 
 QUADS = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
@@ -90,7 +90,7 @@ def test_scale_is_along_the_files_axes_and_up_turns_it(tmp_path):
 
 def test_a_path_starts_at_the_authors_file(tmp_path):
     write_obj(tmp_path / "a.obj", [SLAB])
-    (tmp_path / "mine.py").write_text("from butfor.model.assets.meshes import Mesh\nshape = Mesh('a.obj')")
+    (tmp_path / "mine.py").write_text("from butfor.model.language.meshes import Mesh\nshape = Mesh('a.obj')")
     assert_solid(runpy.run_path(str(tmp_path / "mine.py"))["shape"], [SLAB])
 
 

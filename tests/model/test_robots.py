@@ -11,10 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from butfor.errors import InputError
 from butfor.model.arms.resolving import read_arms
-from butfor.model.assets.meshes import Mesh
 from butfor.model.graph.causal_graph import graph_of
 from butfor.model.language.decorator import scene
 from butfor.model.language.distributions import Uniform
+from butfor.model.language.meshes import Mesh
 from butfor.model.language.robots import Robot
 from butfor.model.world import STATE
 from butfor.sim.engines import engine_type

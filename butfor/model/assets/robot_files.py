@@ -4,7 +4,7 @@ import copy
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -13,21 +13,49 @@ import numpy as np
 
 from butfor.arrays import Floats
 from butfor.errors import InputError
-from butfor.model.assets.meshes import MESH_SUFFIXES, convex_pieces, read_surface, triangles
+from butfor.model.assets.meshes import FEWEST_VERTICES, MESH_SUFFIXES, convex_pieces, read_surface
+from butfor.model.assets.numbers import as_triangles
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.world import Triangles
 
 LEAST_MASS = 1e-6
 """Kilograms. A link without mass, such as a tool frame, gets this much, because every body must have some."""
 
+_LEAST_INERTIA = LEAST_MASS * 1e-6
+"""kg m^2: that of the least mass a millimetre from its centre."""
+
+_URDF_COLLISION_GROUP = 0
+URDF_VISUAL_GROUP = 1
+"""The geom group in which MuJoCo puts a URDF's visual shapes."""
+
 
 @dataclass(frozen=True)
 class RobotFile:
-    model: Any
+    model: mujoco.MjModel
     is_urdf: bool
 
 
+class _StatedMass(NamedTuple):
+    mass: float
+    center: Floats
+
+
 def read_robot_file(file: Path) -> RobotFile:
+    """Compile a file. Messages call it "it", for the caller to name."""
+    root = _read_xml(file)
+    is_urdf = root.tag == "robot"
+    try:
+        model = _urdf_model(root, file) if is_urdf else _compile(mujoco.MjSpec.from_file(str(file)))
+    except InputError:
+        raise
+    except (ValueError, mujoco.FatalError) as error:
+        # A URDF's lines have moved by the time that MuJoCo sees them.
+        cause = re.sub(r", line \d+", "", str(error)) if is_urdf else str(error)
+        raise InputError(f"it is malformed: {' '.join(cause.split())}") from None
+    return RobotFile(model, is_urdf)
+
+
+def _read_xml(file: Path) -> Element:
     require_within(file.stat().st_size, LIMITS.asset_bytes, f"bytes in {file}")
     try:
         root = ElementTree.fromstring(file.read_bytes().strip(b"\0 \t\r\n"))
@@ -37,41 +65,59 @@ def read_robot_file(file: Path) -> RobotFile:
         raise InputError(f"it starts with <{root.tag}>, but URDF starts with <robot> and MJCF with <mujoco>")
     if any("xacro" in element.tag for element in root.iter()):
         raise InputError("it holds xacro macros; expand them into plain URDF first, with the xacro command")
-    try:
-        if root.tag == "robot":
-            return RobotFile(_urdf_model(root, file), True)
-        return RobotFile(_compile(mujoco.MjSpec.from_file(str(file))), False)
-    except InputError:
-        raise
-    except (ValueError, mujoco.FatalError) as error:
-        # A URDF's lines have moved by the time that MuJoCo sees them.
-        cause = re.sub(r", line \d+", "", str(error)) if root.tag == "robot" else str(error)
-        raise InputError(f"it is malformed: {' '.join(cause.split())}") from None
+    return root
 
 
-def _compile(spec: Any) -> Any:
-    require_within(len(spec.bodies) - 1, LIMITS.bodies, "links")
-    spec.compiler.fusestatic = spec.compiler.alignfree = False
+def _compile(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    """Compile a model in which every link of the file is a body of its own, in its own frame, with some mass."""
+    _world, *links = spec.bodies
+    require_within(len(links), LIMITS.bodies, "links")
+    spec.compiler.fusestatic = False
+    spec.compiler.alignfree = False
     spec.compiler.boundmass = max(spec.compiler.boundmass, LEAST_MASS)
-    spec.compiler.boundinertia = max(spec.compiler.boundinertia, LEAST_MASS * 1e-6)
+    spec.compiler.boundinertia = max(spec.compiler.boundinertia, _LEAST_INERTIA)
     return spec.compile()
 
 
-def _urdf_model(root: Element, file: Path) -> Any:
-    """A link whose stated inertia is impossible keeps its mass and centre, and takes its inertia from its shapes."""
+def _urdf_model(root: Element, file: Path) -> mujoco.MjModel:
+    """Compile a URDF. A link whose stated inertia is impossible keeps its mass and centre, with its shapes' inertia."""
     stated = _drop_impossible_inertias(root)
     model = _compile(_urdf_spec(root, file))
     for name, (mass, center) in stated.items():
-        if body := model.body(name).id:
+        body = model.body(name).id
+        if body != 0:  # A link called "world" is MuJoCo's own first body.
             model.body_inertia[body] *= mass / model.body_mass[body]
-            model.body_mass[body], model.body_ipos[body], model.body_sameframe[body] = mass, center, 0
+            model.body_mass[body] = mass
+            model.body_ipos[body] = center
+            model.body_sameframe[body] = 0
     return model
 
 
-def _urdf_spec(root: Element, file: Path) -> Any:
-    """Meshes are read here, since MuJoCo reads neither package paths nor a collision mesh's separate pieces."""
-    extension = root.find("mujoco/compiler")
-    folder = file.parent / (extension.get("meshdir", "") if extension is not None else "")
+def _urdf_spec(root: Element, file: Path) -> mujoco.MjSpec:
+    """Parse a URDF. Its meshes are read here, since MuJoCo reads neither package paths nor a mesh's separate pieces."""
+    compiler = root.find("mujoco/compiler")
+    mesh_folder = file.parent if compiler is None else file.parent / compiler.get("meshdir", "")
+    surfaces = _replace_meshes(root, mesh_folder)
+    for extension in root.findall("mujoco"):
+        root.remove(extension)
+    ElementTree.SubElement(ElementTree.SubElement(root, "mujoco"), "compiler", discardvisual="false")
+
+    spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
+    colliding = {geom.meshname for geom in spec.geoms if geom.contype}
+    for mesh in spec.meshes:
+        mesh.file = ""
+        mesh.uservert = surfaces[mesh.name].vertices.ravel()
+        mesh.userface = surfaces[mesh.name].faces.ravel()
+        if mesh.name in colliding:
+            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX
+        else:
+            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+    spec.compiler.inertiagrouprange = (_URDF_COLLISION_GROUP, _URDF_COLLISION_GROUP)
+    return spec
+
+
+def _replace_meshes(root: Element, folder: Path) -> dict[str, Triangles]:
+    """Give each piece of each mesh a <visual> or <collision> of its own, and return the pieces by their new names."""
     surfaces: dict[str, Triangles] = {}
     for link in root.findall("link"):
         for shape in link.findall("*/geometry/mesh/../.."):
@@ -79,59 +125,68 @@ def _urdf_spec(root: Element, file: Path) -> Any:
             for piece in _pieces(shape, folder):
                 name = f"surface{len(surfaces)}"
                 surfaces[name] = piece
-                link.append(twin := copy.deepcopy(shape))
-                twin.attrib.clear()
-                twin.findall("geometry/mesh")[0].attrib = {"filename": f"{name}.obj"}
-    for old in root.findall("mujoco"):
-        root.remove(old)
-    ElementTree.SubElement(ElementTree.SubElement(root, "mujoco"), "compiler", discardvisual="false")
-    spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
-    colliding = {geom.meshname for geom in spec.geoms if geom.contype}
-    for mesh in spec.meshes:
-        surface = surfaces[mesh.name]
-        mesh.file, mesh.uservert, mesh.userface = "", surface.vertices.ravel(), surface.faces.ravel()
-        mesh.inertia = getattr(
-            mujoco.mjtMeshInertia, f"mjMESH_INERTIA_{'CONVEX' if mesh.name in colliding else 'SHELL'}"
-        )
-    spec.compiler.inertiagrouprange = (0, 0)
-    return spec
+                replacement = copy.deepcopy(shape)
+                replacement.attrib.clear()
+                _mesh_element(replacement).attrib = {"filename": f"{name}.obj"}
+                link.append(replacement)
+    return surfaces
+
+
+def _mesh_element(shape: Element) -> Element:
+    return shape.findall("geometry/mesh")[0]
 
 
 def _pieces(shape: Element, folder: Path) -> list[Triangles]:
-    """A visual mesh that is missing or in another format is left out, and its link shows its collision shapes."""
-    mesh = shape.findall("geometry/mesh")[0]
-    name, scale = mesh.get("filename", ""), np.array(mesh.get("scale", "1 1 1").split(), float)
-    file, transform = _find(name, folder), np.eye(3) * scale
+    """Return the surfaces of a <visual> or a <collision>.
+
+    A visual mesh that is missing or in another format is left out, so that its link shows its collision shapes.
+    """
+    mesh = _mesh_element(shape)
+    name = mesh.get("filename", "")
+    transform = np.eye(3) * _numbers(mesh.get("scale", "1 1 1"))
+    file = _find_mesh(name, folder)
     if shape.tag == "visual":
         if file is None or file.suffix.lower() not in MESH_SUFFIXES:
             return []
         surface = read_surface(file, transform)
-        return [triangles(surface.vertices, surface.faces)] if len(surface.vertices) >= 4 else []
+        return [as_triangles(surface.vertices, surface.faces)] if len(surface.vertices) >= FEWEST_VERTICES else []
     if file is None:
         raise InputError(f"its mesh {name} is not in {folder} or a folder above that")
-    return [triangles(piece.vertices, piece.faces) for piece in convex_pieces(read_surface(file, transform), file)]
+    return [as_triangles(piece.vertices, piece.faces) for piece in convex_pieces(read_surface(file, transform), file)]
 
 
-def _find(name: str, folder: Path) -> Path | None:
-    """A package is a folder at or above the file. Its name in the path may be stale, as after a download."""
-    package = name.removeprefix("package://")
-    tails = [package, package.partition("/")[2]] if package != name else [name.removeprefix("file://")]
-    places = (place / tail for tail in tails for place in (folder, *folder.resolve().parents))
-    return next((place for place in places if place.is_file()), None)
+def _find_mesh(name: str, folder: Path) -> Path | None:
+    """Return the file that a URDF names, from `folder` or the nearest folder above that has it."""
+    if name.startswith("package://"):
+        with_package = name.removeprefix("package://")
+        # The package's folder may have another name, as it has after a download.
+        _package, _, within_package = with_package.partition("/")
+        paths = [with_package, within_package]
+    else:
+        paths = [name.removeprefix("file://")]
+    for path in paths:
+        for start in (folder, *folder.resolve().parents):
+            if (start / path).is_file():
+                return start / path
+    return None
 
 
-def _drop_impossible_inertias(root: Element) -> dict[str, tuple[float, Floats]]:
+def _drop_impossible_inertias(root: Element) -> dict[str, _StatedMass]:
+    """Remove each <inertial> that no real body has, and return what else those stated, by link."""
     dropped = {}
     for link in root.findall("link"):
         for inertial in link.findall("inertial"):
-            stated = {key: text for part in inertial for key, text in part.attrib.items()}
-            entries = [[stated.get(f"i{min(row, column)}{max(row, column)}", 0) for column in "xyz"] for row in "xyz"]
-            least, middle, most = np.linalg.eigvalsh(np.array(entries, float))
+            stated = {key: text for element in inertial for key, text in element.attrib.items()}
+            tensor_keys = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz"))
+            entries = [stated.get(key, 0) for row in tensor_keys for key in row]
+            least, middle, greatest = np.linalg.eigvalsh(np.array(entries, float).reshape(3, 3))
             mass = float(stated.get("value", 0))
-            if not (mass > 0 and least > 0 and least + middle >= most):
+            if not (mass > 0 and least > 0 and least + middle >= greatest):
                 link.remove(inertial)
-                dropped[link.get("name", "")] = (
-                    max(mass, LEAST_MASS),
-                    np.array(stated.get("xyz", "0 0 0").split(), float),
-                )
+                center = _numbers(stated.get("xyz", "0 0 0"))
+                dropped[link.get("name", "")] = _StatedMass(max(mass, LEAST_MASS), center)
     return dropped
+
+
+def _numbers(text: str) -> Floats:
+    return np.array(text.split(), float)

@@ -5,6 +5,7 @@ number at a time, as the engines do.
 """
 
 import math
+from enum import IntEnum
 
 import numpy as np
 
@@ -31,63 +32,83 @@ _FAR_TAIL = np.array([
      1.48753612908506148525e-2, 1.36929880922735805310e-1, 5.99832206555887937690e-1, 1.0],
 ])  # fmt: skip
 
-_FUNCTIONS = ("normal_quantile", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "tanh", "exp", "log", "log10",
-              "arctan2", "power")  # fmt: skip
+
+class _Function(IntEnum):
+    NORMAL_QUANTILE = 0
+    SIN = 1
+    COS = 2
+    TAN = 3
+    ARCSIN = 4
+    ARCCOS = 5
+    ARCTAN = 6
+    TANH = 7
+    EXP = 8
+    LOG = 9
+    LOG10 = 10
+    ARCTAN2 = 11
+    POWER = 12
 
 
 def apply(name: str, first: Floats, second: Floats | None = None) -> Floats:
-    """Apply one of these functions to each element, with broadcasting."""
-    x, y = (first, first) if second is None else np.broadcast_arrays(first, second)
-    result = np.empty(x.shape)
-    _apply(_FUNCTIONS.index(name), x.flatten(), y.flatten(), result.reshape(-1))
+    """Apply the function that has this name in NumPy, or "normal_quantile", to each element, with broadcasting."""
+    if second is None:
+        second = first
+    else:
+        first, second = np.broadcast_arrays(first, second)
+    result = np.empty(first.shape)
+    _apply(_Function[name.upper()].value, first.flatten(), second.flatten(), result.reshape(-1))
     return result
 
 
 @kernel
 def _ratio(table: Floats, x: float) -> float:
-    above = below = 0.0
-    for power in range(8):
-        above = above * x + table[0, power]
-        below = below * x + table[1, power]
-    return above / below
+    """Return the ratio of a table's two polynomials at `x`."""
+    numerator = 0.0
+    denominator = 0.0
+    for term in range(table.shape[1]):
+        numerator = numerator * x + table[0, term]
+        denominator = denominator * x + table[1, term]
+    return numerator / denominator
 
 
 @kernel
 def _normal_quantile(p: float) -> float:
+    """Return the standard normal's inverse CDF. The bounds and shifts of the three regions are those of AS 241."""
     offset = p - 0.5
     if abs(offset) <= 0.425:
         return offset * _ratio(_CENTRE, 0.180625 - offset * offset)
     depth = math.sqrt(-math.log(min(p, 1 - p)))
-    return math.copysign(_ratio(_NEAR_TAIL, depth - 1.6) if depth <= 5 else _ratio(_FAR_TAIL, depth - 5), offset)
+    magnitude = _ratio(_NEAR_TAIL, depth - 1.6) if depth <= 5 else _ratio(_FAR_TAIL, depth - 5)
+    return math.copysign(magnitude, offset)
 
 
 @kernel
 def _apply(function: int, first: Floats, second: Floats, result: Floats) -> None:
     for index in range(len(first)):
         x = first[index]
-        if function == 0:
+        if function == _Function.NORMAL_QUANTILE:
             x = _normal_quantile(x)
-        elif function == 1:
+        elif function == _Function.SIN:
             x = math.sin(x)
-        elif function == 2:
+        elif function == _Function.COS:
             x = math.cos(x)
-        elif function == 3:
+        elif function == _Function.TAN:
             x = math.tan(x)
-        elif function == 4:
+        elif function == _Function.ARCSIN:
             x = math.asin(x)
-        elif function == 5:
+        elif function == _Function.ARCCOS:
             x = math.acos(x)
-        elif function == 6:
+        elif function == _Function.ARCTAN:
             x = math.atan(x)
-        elif function == 7:
+        elif function == _Function.TANH:
             x = math.tanh(x)
-        elif function == 8:
+        elif function == _Function.EXP:
             x = math.exp(x)
-        elif function == 9:
+        elif function == _Function.LOG:
             x = math.log(x)
-        elif function == 10:
+        elif function == _Function.LOG10:
             x = math.log10(x)
-        elif function == 11:
+        elif function == _Function.ARCTAN2:
             x = math.atan2(x, second[index])
         else:
             x = math.pow(x, second[index])

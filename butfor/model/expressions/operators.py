@@ -19,11 +19,12 @@ Widths = Sequence[int]
 
 
 def shape_words(width: int) -> str:
+    """Return a width in words, for messages."""
     return f"a vector of {width}" if width else "a number"
 
 
 def common_width(widths: Widths) -> int:
-    """The width that several values broadcast to."""
+    """Return the width that several values broadcast to."""
     vectors = sorted(set(widths) - {0})
     if len(vectors) > 1:
         raise InputError(f"cannot combine {shape_words(vectors[0])} with {shape_words(vectors[1])}")
@@ -31,6 +32,7 @@ def common_width(widths: Widths) -> int:
 
 
 def _collapses(widths: Widths) -> int:
+    """The rule of an operation that makes one number of vectors."""
     if 0 in widths:
         raise InputError("this function needs a vector, but got a number")
     common_width(widths)
@@ -38,9 +40,12 @@ def _collapses(widths: Widths) -> int:
 
 
 def _exactly(*expected: int) -> Callable[[Widths], int]:
+    """Return the rule of an operation that takes just these widths, and gives the last."""
+
     def rule(widths: Widths) -> int:
         if tuple(widths) != expected:
-            wanted, given = (" and ".join(map(shape_words, each)) for each in (expected, widths))
+            wanted = " and ".join(map(shape_words, expected))
+            given = " and ".join(map(shape_words, widths))
             raise InputError(f"this function needs {wanted}, but got {given}")
         return expected[-1]
 
@@ -48,14 +53,23 @@ def _exactly(*expected: int) -> Callable[[Widths], int]:
 
 
 def _choice_width(widths: Widths) -> int:
-    if len(widths) < 3 or widths[1] != len(widths) - 2:
-        raise InputError("Choice needs one probability for each of its values")
-    return common_width([widths[0], *widths[2:]])
+    match widths:
+        case [draw, weights, *values] if values and weights == len(values):
+            return common_width([draw, *values])
+    raise InputError("Choice needs one probability for each of its values")
 
 
 @dataclass(frozen=True)
 class Operator:
-    """`arity` is None for any number of arguments. `symbol` is the infix form, and `logical` marks a truth value."""
+    """One pure operation.
+
+    Attributes:
+        function: Computes it on batches.
+        arity: The number of its arguments, or None for any number.
+        rule: Gives its width from those of its arguments, or refuses them.
+        symbol: Its infix form, if it has one.
+        logical: Whether its value is yes or no.
+    """
 
     function: Callable[..., Any]
     arity: int | None
@@ -70,6 +84,7 @@ class Operator:
 
 
 def _portable(name: str, *arguments: Floats) -> Floats:
+    """Apply a transcendental function in the way that gives the same bits on every CPU."""
     from butfor.model.expressions import libm  # Numba is slow to import, and reading a scene does not need it.
 
     return libm.apply(name, *arguments)
@@ -80,6 +95,7 @@ def _compare(test: np.ufunc, first: Floats, second: Floats) -> Floats:
 
 
 def _truth(value: Floats) -> Floats:
+    """Return 0 for zero, NaN for NaN, and 1 for anything else."""
     return np.sign(np.abs(value))
 
 
@@ -105,7 +121,7 @@ def norm(vector: Floats) -> Floats:
 
 
 def join(*pieces: Floats) -> Floats:
-    """One vector from numbers and vectors."""
+    """Return one vector made of these numbers and vectors."""
     rows = max(piece.shape[-1] for piece in pieces)
     return np.vstack([np.broadcast_to(piece, (*piece.shape[:-1], rows)) for piece in pieces])
 
@@ -116,15 +132,18 @@ def cross(a: Floats, b: Floats) -> Floats:
 
 def rotate(orientation: Floats, vector: Floats) -> Floats:
     """Turn a vector by a unit quaternion."""
-    twice = 2 * cross(orientation[1:], vector)
-    turned: Floats = vector + orientation[0] * twice + cross(orientation[1:], twice)
+    real = orientation[0]
+    imaginary = orientation[1:]
+    twice_cross = 2 * cross(imaginary, vector)
+    turned: Floats = vector + real * twice_cross + cross(imaginary, twice_cross)
     return turned
 
 
 def compose(first: Floats, second: Floats) -> Floats:
-    """The product of two quaternions: the turn `second`, and then the turn `first`."""
+    """Return the product of two quaternions: the turn `second`, and then the turn `first`."""
     real = first[0] * second[0] - _total(first[1:] * second[1:])
-    return join(real, first[0] * second[1:] + second[0] * first[1:] + cross(first[1:], second[1:]))
+    imaginary = first[0] * second[1:] + second[0] * first[1:] + cross(first[1:], second[1:])
+    return join(real, imaginary)
 
 
 def _normal(draw: Floats, mean: Floats, std: Floats) -> Floats:
@@ -141,10 +160,12 @@ def _log_uniform(draw: Floats, low: Floats, high: Floats) -> Floats:
 
 def _choice(draw: Floats, weights: Floats, *values: Floats) -> Floats:
     total = _total(weights)
-    level, result = draw * total, values[0]
-    for passed, value in zip(np.add.accumulate(weights), values[1:], strict=False):
-        result = np.where(level < passed, result, value)
-    return np.where((total > 0) & (weights >= 0).all(axis=0) & (draw > 0), result, np.nan)
+    level = draw * total
+    result = values[0]
+    for weight_before, value in zip(np.add.accumulate(weights), values[1:], strict=False):
+        result = np.where(level < weight_before, result, value)
+    is_defined = (total > 0) & (weights >= 0).all(axis=0) & (draw > 0)
+    return np.where(is_defined, result, np.nan)
 
 
 def _comparison(test: np.ufunc, symbol: str) -> Operator:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from butfor.errors import InputError, suggest
 from butfor.model.expressions.operators import ALIASES, OPERATORS, shape_words
-from butfor.model.limits import LIMITS, require_within
+from butfor.model.limits import FORMAT_LIMITS, require_within
 
 MARKS = ("hidden", "observed")
+"""Operations that exist only in trees. They say who may see a whole equation, and leave its value alone."""
+
+COMPONENT_LETTERS = ("w", "x", "y", "z")
+_LETTERS_BY_WIDTH = {1: ("x",), 2: ("x", "y"), 3: ("x", "y", "z"), 4: COMPONENT_LETTERS}
 
 
 class UnknownName(InputError, AttributeError):
@@ -21,16 +25,24 @@ class UnknownName(InputError, AttributeError):
 
 
 def _forward(name: str) -> Callable[..., Any]:
+    """Return the method for an operator that has the expression on its left."""
     return lambda *operands: operation(name, *operands)
 
 
 def _reflected(name: str) -> Callable[..., Any]:
+    """Return the method for an operator that has the expression on its right."""
     return lambda self, other: operation(name, other, self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Expression:
-    """A number (`width` 0) or a vector, in one episode. `programs.Node` lists the operations that are not pure."""
+    """A number or a vector in one episode, on which Python's operators and NumPy's functions build further ones.
+
+    Attributes:
+        op: A key of `traits.TRAITS`, which says what each operation does with `name` and `value`, or one of `MARKS`.
+        width: 0 for a number, and n for a vector of n.
+        function: The author's function, for a `call`.
+    """
 
     op: str
     args: tuple[Expression, ...] = ()
@@ -39,21 +51,37 @@ class Expression:
     value: tuple[float, ...] = ()
     function: Callable[..., Any] | None = None
 
-    __add__, __radd__ = _forward("add"), _reflected("add")
-    __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
-    __mul__, __rmul__ = _forward("multiply"), _reflected("multiply")
-    __truediv__, __rtruediv__ = _forward("divide"), _reflected("divide")
-    __floordiv__, __rfloordiv__ = _forward("floor_divide"), _reflected("floor_divide")
-    __mod__, __rmod__ = _forward("remainder"), _reflected("remainder")
-    __pow__, __rpow__ = _forward("power"), _reflected("power")
-    __matmul__, __rmatmul__ = _forward("dot"), _reflected("dot")
-    __and__, __rand__ = _forward("logical_and"), _reflected("logical_and")
-    __or__, __ror__ = _forward("logical_or"), _reflected("logical_or")
-    __xor__, __rxor__ = _forward("logical_xor"), _reflected("logical_xor")
-    __neg__, __abs__, __invert__ = _forward("negative"), _forward("absolute"), _forward("logical_not")
-    __lt__, __le__ = _forward("less"), _forward("less_equal")
-    __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
-    __eq__, __ne__ = _forward("equal"), _forward("not_equal")
+    __add__ = _forward("add")
+    __radd__ = _reflected("add")
+    __sub__ = _forward("subtract")
+    __rsub__ = _reflected("subtract")
+    __mul__ = _forward("multiply")
+    __rmul__ = _reflected("multiply")
+    __truediv__ = _forward("divide")
+    __rtruediv__ = _reflected("divide")
+    __floordiv__ = _forward("floor_divide")
+    __rfloordiv__ = _reflected("floor_divide")
+    __mod__ = _forward("remainder")
+    __rmod__ = _reflected("remainder")
+    __pow__ = _forward("power")
+    __rpow__ = _reflected("power")
+    __matmul__ = _forward("dot")
+    __rmatmul__ = _reflected("dot")
+    __and__ = _forward("logical_and")
+    __rand__ = _reflected("logical_and")
+    __or__ = _forward("logical_or")
+    __ror__ = _reflected("logical_or")
+    __xor__ = _forward("logical_xor")
+    __rxor__ = _reflected("logical_xor")
+    __neg__ = _forward("negative")
+    __abs__ = _forward("absolute")
+    __invert__ = _forward("logical_not")
+    __lt__ = _forward("less")
+    __le__ = _forward("less_equal")
+    __gt__ = _forward("greater")
+    __ge__ = _forward("greater_equal")
+    __eq__ = _forward("equal")
+    __ne__ = _forward("not_equal")
     __hash__ = object.__hash__
 
     def __pos__(self) -> Expression:
@@ -75,7 +103,8 @@ class Expression:
             "and make counts and loop bounds options of the scene"
         )
 
-    __int__ = __index__ = __float__
+    __int__ = __float__
+    __index__ = __float__
 
     def __getitem__(self, index: int | slice) -> Expression:
         if isinstance(index, slice) and self.width:
@@ -110,26 +139,31 @@ class Expression:
         if function in (np.stack, np.hstack, np.concatenate):
             return operation("vector", *args[0])
         if function is np.clip and len(args) == 3:
-            args = args[0], -np.inf if args[1] is None else args[1], np.inf if args[2] is None else args[2]
+            value, low, high = args
+            return operation("clip", value, -np.inf if low is None else low, np.inf if high is None else high)
         return operation(function.__name__, *args)
 
 
-Value = Any
+Value: TypeAlias = "Expression | float | np.floating[Any] | Sequence[Value] | np.ndarray[Any, Any]"
 """An expression, a number, or a flat sequence of those."""
 
 
 def component_letters(width: int) -> tuple[str, ...]:
-    """A vector of four is a quaternion."""
-    return tuple({1: "x", 2: "xy", 3: "xyz", 4: "wxyz"}.get(width, ""))
+    """Return the letters that name a vector's components. One of four is a quaternion, and a longer one has none."""
+    return _LETTERS_BY_WIDTH.get(width, ())
 
 
 def component_names(name: str, width: int) -> list[str]:
-    if not width:
+    """Return the name of each number in a value: `name` itself, `name.x` and so on, or `name[0]` and so on."""
+    if width == 0:
         return [name]
-    return [f"{name}.{letter}" for letter in component_letters(width)] or [f"{name}[{i}]" for i in range(width)]
+    if width in _LETTERS_BY_WIDTH:
+        return [f"{name}.{letter}" for letter in component_letters(width)]
+    return [f"{name}[{index}]" for index in range(width)]
 
 
-def as_expression(value: Value) -> Expression:
+def as_expression(value: object) -> Expression:
+    """Return a `Value` as an expression, and refuse anything else."""
     if isinstance(value, Expression):
         return value
     if isinstance(value, np.ndarray):
@@ -137,7 +171,7 @@ def as_expression(value: Value) -> Expression:
     if isinstance(value, numbers.Real | np.bool_):
         return Expression("constant", value=(float(value),))
     if isinstance(value, tuple | list | range) and len(value):
-        require_within(len(value), LIMITS.vector, "numbers in a vector")
+        require_within(len(value), FORMAT_LIMITS.vector, "numbers in a vector")
         items = [as_expression(item) for item in value]
         if any(item.width for item in items):
             raise InputError("a vector holds numbers, not other vectors; join vectors with np.concatenate")
@@ -146,11 +180,12 @@ def as_expression(value: Value) -> Expression:
 
 
 def inside_marks(build: Callable[..., Expression], *parts: Expression) -> Expression:
-    """Build on parts that may be hidden or observed. A variable is one or the other, so the mark moves outside."""
+    """Return `build(*parts)`, with the parts' mark moved outside, since only a whole equation can be hidden."""
     marks = {part.op for part in parts} & set(MARKS)
     if len(marks) > 1:
         raise InputError("one value cannot be both hidden and observed; give each part a name of its own")
-    whole = build(*(part.args[0] if part.op in MARKS else part for part in parts))
+    unmarked = [part.args[0] if part.op in MARKS else part for part in parts]
+    whole = build(*unmarked)
     return Expression(marks.pop(), (whole,), whole.width) if marks else whole
 
 
@@ -164,5 +199,5 @@ def operation(name: str, *operands: Value) -> Expression:
         width = OPERATORS[name].width([arg.width for arg in args])
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    require_within(width, LIMITS.vector, "numbers in a vector")
+    require_within(width, FORMAT_LIMITS.vector, "numbers in a vector")
     return Expression(name, args, width)

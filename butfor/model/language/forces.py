@@ -1,5 +1,7 @@
 """Forces, torques and springs. Each is an equation whose value the engine applies."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
@@ -9,95 +11,159 @@ from butfor.model.expressions.tree import Expression, Value, as_expression, insi
 from butfor.model.language.draft import Draft
 from butfor.model.language.functions import each_frame
 from butfor.model.names import Handle, solid_of
+from butfor.model.properties import DEFAULTS
 from butfor.model.scene import Load
+from butfor.model.world import Solid
+
+_SHORTEST_SPRING = 1e-12
+"""Metres. It keeps a spring whose ends meet from dividing by zero."""
+
+_FRAME_DECIMALS = 6
+"""A time is on a frame if its frame number is whole to this many decimals."""
 
 
 @dataclass(frozen=True, eq=False)
 class Force:
-    """A force in newtons, in the world frame, from `start` until `stop` seconds.
+    """A force on a movable body. Every argument but the body may be an expression.
 
-    It acts at the centre of mass, or at `point` in the body's own frame.
+    Args:
+        body: The body that it pushes, such as `s.crate`.
+        value: Three numbers, in newtons in the world frame.
+        start: When it begins, in seconds.
+        stop: When it ends, in seconds, or None for never.
+        point: Where it acts, in metres in the body's own frame, or None for the centre of mass.
     """
 
     body: Handle
     value: Value
     start: Value = 0.0
-    stop: Value = None
-    point: Value = None
+    stop: Value | None = None
+    point: Value | None = None
 
     def declare(self, draft: Draft, name: str) -> None:
-        point = "" if self.point is None else draft.define(f"{name}.point", self.point, "force.point").name
-        _declare_load(self, "force", point, draft, name)
+        point = ""
+        if self.point is not None:
+            point = draft.define(f"{name}.point", self.point, "force.point").name
+        _declare_load(self, draft, name, kind="force", point=point)
 
 
 @dataclass(frozen=True, eq=False)
 class Torque:
-    """A torque in newton metres, in the world frame, from `start` until `stop` seconds."""
+    """A torque on a movable body. Every argument but the body may be an expression.
+
+    Args:
+        body: The body that it turns, such as `s.wheel`.
+        value: Three numbers, in newton metres in the world frame.
+        start: When it begins, in seconds.
+        stop: When it ends, in seconds, or None for never.
+    """
 
     body: Handle
     value: Value
     start: Value = 0.0
-    stop: Value = None
+    stop: Value | None = None
 
     def declare(self, draft: Draft, name: str) -> None:
-        _declare_load(self, "torque", "", draft, name)
+        _declare_load(self, draft, name, kind="torque", point="")
 
 
 @dataclass(frozen=True, eq=False)
 class Spring:
-    """A linear spring from a body's centre to another body's, or to a point. Its value is the force on `body`."""
+    """A linear spring from a body's centre to another body's, or to a point. Its value is the force on `body`.
+
+    Args:
+        body: The body at one end, such as `s.ball`.
+        to: The body at the other end, or a point in the world frame.
+        stiffness: Newtons for each metre of stretch.
+        length: Its length at rest, in metres.
+        damping: Newtons for each m/s at which it stretches.
+        attached: Whether it pulls at all.
+    """
 
     body: Handle
     to: Handle | Value
     stiffness: Value
     _: KW_ONLY
-    length: Value = 0.0
-    damping: Value = 0.0
-    attached: Value = True
+    length: Value = DEFAULTS["spring.length"]
+    damping: Value = DEFAULTS["spring.damping"]
+    attached: Value = DEFAULTS["spring.attached"]
 
     def declare(self, draft: Draft, name: str) -> None:
-        ends = [solid_of(end, "Spring") for end in (self.body, self.to) if end is self.body or isinstance(end, Handle)]
+        ends = self._ends(name)
+        values: dict[str, object] = {
+            "attached": self.attached,
+            "stiffness": self.stiffness,
+            "length": self.length,
+            "damping": self.damping,
+        }
+        if not isinstance(self.to, Handle):
+            values["anchor"] = self.to
+        settings = draft.define_properties(name, "spring", values)
+        # With the positions in view, the force would give a hidden stiffness or wiring away.
+        draft.gives_away[name] = [setting.name for setting in settings.values()]
+        draft.define(name, self._force(settings), "body.force")
+        for end, sign in zip(ends, (1, -1), strict=False):
+            draft.loads.append(Load(name, "force", draft.index_of(end), sign))
+
+    def _ends(self, name: str) -> list[Solid]:
+        """Return the one or two bodies that it pulls."""
+        ends = [solid_of(self.body, "Spring")]
+        if isinstance(self.to, Handle):
+            ends.append(solid_of(self.to, "Spring"))
         if all(end.fixed for end in ends) or len({end.name for end in ends}) < len(ends):
             raise InputError(f"{name}: a spring needs two different ends, at least one of them a movable body")
-        values = {key: getattr(self, key) for key in ("attached", "stiffness", "length", "damping")}
-        own = draft.define_all(name, "spring", values if len(ends) == 2 else {**values, "anchor": self.to})
-        reach = (self.to.position if len(ends) == 2 else own["anchor"]) - self.body.position
-        parting = self.to.velocity - self.body.velocity if len(ends) == 2 else -self.body.velocity
-        distance = operation("norm", reach)
-        along = reach / operation("maximum", distance, 1e-12)
-        tension = own["stiffness"] * (distance - own["length"]) + own["damping"] * operation("dot", parting, along)
-        force = own["attached"] * tension * along
-        # With the positions in view, the force would give a hidden stiffness or wiring away.
-        draft.tied[name] = [reference.name for reference in own.values()]
-        draft.define(name, force, "body.force")
-        draft.loads += [
-            Load(name, "force", draft.index_of(end), sign) for end, sign in zip(ends, (1, -1), strict=False)
-        ]
+        return ends
+
+    def _force(self, settings: dict[str, Expression]) -> Expression:
+        if isinstance(self.to, Handle):
+            separation = self.to.position - self.body.position
+            relative_velocity = self.to.velocity - self.body.velocity
+        else:
+            separation = settings["anchor"] - self.body.position
+            relative_velocity = -self.body.velocity
+        distance = operation("norm", separation)
+        direction = separation / operation("maximum", distance, _SHORTEST_SPRING)
+        stretch = distance - settings["length"]
+        stretch_rate = operation("dot", relative_velocity, direction)
+        tension = settings["stiffness"] * stretch + settings["damping"] * stretch_rate
+        force: Expression = settings["attached"] * tension * direction
+        return force
 
 
-def _declare_load(load: Force | Torque, kind: Literal["force", "torque"], point: str, draft: Draft, name: str) -> None:
+def _declare_load(
+    load: Force | Torque, draft: Draft, name: str, *, kind: Literal["force", "torque"], point: str
+) -> None:
     body = solid_of(load.body, kind.capitalize())
-    if as_expression(load.value).width != 3:
+    value = as_expression(load.value)
+    if value.width != 3:
         raise InputError(f"{name}: a {kind} is a vector of 3, as in (5, 0, 0)")
     if body.fixed:
         raise InputError(f"{name}: {body.name} is fixed, so a {kind} cannot move it")
-    value = inside_marks(lambda plain: _windowed(plain, load, draft.fps), as_expression(load.value))
-    draft.define(name, value, f"body.{kind}")
+    draft.define(name, inside_marks(lambda unmarked: _windowed(unmarked, load, draft.fps), value), f"body.{kind}")
     draft.loads.append(Load(name, kind, draft.index_of(body), point=point))
 
 
 def _windowed(value: Expression, load: Force | Torque, fps: float) -> Expression:
-    """A step that a window's end cuts gets its share of the force, so the impulse is exact."""
-    ends = (as_expression(load.start), as_expression(math.inf if load.stop is None else load.stop))
-    if any(end.width for end in ends):
+    """Return `value` during the load's window, and zero outside it.
+
+    A step that an end of the window cuts gets its share of the value, so the impulse is exact.
+    """
+    start = as_expression(load.start)
+    stop = as_expression(math.inf if load.stop is None else load.stop)
+    if start.width or stop.width:
         raise InputError("start and stop are times in seconds, not vectors")
-    share = Expression("window", ends)
-    if all(end.op == "constant" for end in ends):
-        start, stop = (end.value[0] for end in ends)
-        if not 0 <= start < stop:
-            raise InputError(f"a force needs 0 <= start < stop, not start={start:g} and stop={stop:g}")
-        if (start, stop) == (0, math.inf):
+    share = Expression("window", (start, stop))
+    if start.op == "constant" and stop.op == "constant":
+        (start_time,) = start.value
+        (stop_time,) = stop.value
+        if not 0 <= start_time < stop_time:
+            raise InputError(f"a force needs 0 <= start < stop, not start={start_time:g} and stop={stop_time:g}")
+        if start_time == 0 and stop_time == math.inf:
             return value
-        if all(round(time * fps, 6).is_integer() for time in (start, stop) if time < math.inf):
-            share = each_frame(share)
+        if _is_on_frame(start_time, fps) and _is_on_frame(stop_time, fps):
+            share = each_frame(share)  # It cuts no frame, so it need not be evaluated at each step.
     return operation("where", share, share * value, 0)
+
+
+def _is_on_frame(seconds: float, fps: float) -> bool:
+    return seconds == math.inf or round(seconds * fps, _FRAME_DECIMALS).is_integer()

@@ -1,96 +1,145 @@
 """Joints. Each ties a body to another body or to the world, and takes the pose that it has then as angle zero."""
 
-import math
+from __future__ import annotations
+
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 from butfor.errors import InputError
 from butfor.model.expressions.programs import constant_value
 from butfor.model.expressions.tree import Value
-from butfor.model.language.bodies import ZERO
-from butfor.model.language.draft import Draft
+from butfor.model.language.draft import Draft, given_values
 from butfor.model.names import Handle, solid_of
-from butfor.model.properties import joint_properties
+from butfor.model.properties import DEFAULTS, ZERO_VECTOR, joint_properties
 from butfor.model.scene import Load, joint_fields
-from butfor.model.world import Joint, JointKind
+from butfor.model.world import NO_PARENT, Joint, JointKind
 
 
 @dataclass(frozen=True, eq=False)
 class Weld:
-    """A fixed joint from `body` to the body `to`, or to the world. Setting `attached` to False breaks any joint."""
+    """A fixed joint, which keeps a body in the pose that it starts in, relative to another body or to the world.
+
+    Args:
+        body: The movable body that it holds, such as `s.rod`. A body hangs from one joint at most.
+        to: The body that carries it, or None for the world.
+        attached: Whether it holds. Once it has let go, it cannot hold again.
+    """
 
     kind: ClassVar[JointKind] = "fixed"
 
     body: Handle
     to: Handle | None = None
     _: KW_ONLY
-    attached: Value = True
+    attached: Value = DEFAULTS["joint.attached"]
 
     def declare(self, draft: Draft, name: str) -> None:
-        joint = self._link(draft, name)
-        values = {key: getattr(self, key.removeprefix("initial_")) for key in joint_properties(joint)}
+        joint = self._wiring(draft, name)
+        index = len(draft.joints)
+        values = given_values(self, joint_properties(joint))
         if "anchor" in values and values["anchor"] is None:
             values["anchor"] = self.body.initial_position
-        draft.define_all(name, "joint", values)
-        if "lower" in values:
+        draft.define_properties(name, "joint", values)
+        if joint.kind != "fixed":
             _check_limits(draft, name)
-        draft.state.update(joint_fields(joint, len(draft.joints)))
-        if "torque" in values:
-            draft.loads.append(Load(f"{name}.torque", "joint", len(draft.joints)))
+            draft.loads.append(Load(f"{name}.torque", "joint", index))
+        draft.state.update(joint_fields(joint, index))
         draft.joints.append(joint)
 
-    def _link(self, draft: Draft, name: str) -> Joint:
-        child = solid_of(self.body, type(self).__name__)
-        parent = -1 if self.to is None else draft.index_of(solid_of(self.to, type(self).__name__))
-        index = draft.index_of(child)
+    def _wiring(self, draft: Draft, name: str) -> Joint:
+        caller = type(self).__name__
+        child = solid_of(self.body, caller)
+        parent_index = NO_PARENT if self.to is None else draft.index_of(solid_of(self.to, caller))
+        joint = Joint(name, self.kind, parent_index, draft.index_of(child))
         if child.fixed:
             raise InputError(f"{name}: {child.name} is fixed; name the moving body first, and the fixed one as to=")
-        parents = {joint.child: joint.parent for joint in draft.joints}
-        ancestor = parent
-        while ancestor in parents and ancestor != index:
-            ancestor = parents[ancestor]
-        if index in parents or ancestor == index:
+        if not _extends_forest(joint, draft.joints):
             raise InputError(f"{name}: a body hangs from one joint at most, and joints cannot close a loop")
         for field in ("velocity", "angular_velocity"):
-            if constant_value(draft.variables[f"{child.name}.initial_{field}"].equation) != ZERO:
+            if constant_value(draft.variables[f"{child.name}.initial_{field}"].equation) != ZERO_VECTOR:
                 raise InputError(f"{name} decides how {child.name} moves; give the {field} to the joint, not the body")
-        return Joint(name, self.kind, parent, index)
+        return joint
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Hinge(Weld):
-    """Lets `body` turn about `axis` through `anchor`, both in the world frame. The anchor defaults to its centre.
+    """A joint that lets a body turn about an axis. Every argument but the two bodies may be an expression.
 
-    `angle` and `velocity` are the values at the start, and `lower` and `upper` limit the angle. `torque` is applied as
-    it is. The motor adds `stiffness * (target - angle) + damping * (speed - velocity)`, at most `strength` either way.
+    Its motor adds `stiffness * (target - angle) + damping * (speed - velocity)`, at most `strength` either way.
+
+    Args:
+        body: The movable body that it holds, such as `s.bob`. The pose in which that was declared is angle zero.
+        to: The body that carries it, or None for the world.
+        attached: Whether it holds. Once it has let go, it cannot hold again.
+        axis: The direction of the axis, in the world frame.
+        anchor: A point on the axis, in the world frame. The default is the centre of `body`.
+        angle: The angle at the start, in radians.
+        velocity: The rate of turning at the start, in rad/s.
+        lower: The least angle.
+        upper: The greatest angle.
+        torque: A torque about the axis, in N m, which is applied as it is.
+        target: The angle that the motor pulls towards.
+        stiffness: The motor's N m for each radian of error.
+        speed: The velocity that the motor pulls towards.
+        damping: The motor's N m for each rad/s of error.
+        strength: The motor's greatest torque, in N m.
     """
 
     kind: ClassVar[JointKind] = "hinge"
 
     axis: Value
-    anchor: Value = None
-    angle: Value = 0.0
-    velocity: Value = 0.0
-    lower: Value = -math.inf
-    upper: Value = math.inf
-    torque: Value = 0.0
-    target: Value = 0.0
-    stiffness: Value = 0.0
-    speed: Value = 0.0
-    damping: Value = 0.0
-    strength: Value = math.inf
+    anchor: Value | None = None
+    angle: Value = DEFAULTS["joint.initial_angle"]
+    velocity: Value = DEFAULTS["joint.initial_velocity"]
+    lower: Value = DEFAULTS["joint.lower"]
+    upper: Value = DEFAULTS["joint.upper"]
+    torque: Value = DEFAULTS["joint.torque"]
+    target: Value = DEFAULTS["joint.target"]
+    stiffness: Value = DEFAULTS["joint.stiffness"]
+    speed: Value = DEFAULTS["joint.speed"]
+    damping: Value = DEFAULTS["joint.damping"]
+    strength: Value = DEFAULTS["joint.strength"]
 
 
 class Slider(Hinge):
-    """Lets `body` move along `axis`. It is declared like a hinge, with `angle` in metres and `torque` in newtons."""
+    """A joint that lets a body move along an axis. It has the names of `Hinge`, with metres and newtons as units.
+
+    Its motor adds `stiffness * (target - angle) + damping * (speed - velocity)`, at most `strength` either way.
+
+    Args:
+        body: The movable body that it holds, such as `s.piston`. The pose in which that was declared is zero.
+        to: The body that carries it, or None for the world.
+        attached: Whether it holds. Once it has let go, it cannot hold again.
+        axis: The direction of travel, in the world frame.
+        anchor: A point on the axis, in the world frame. The default is the centre of `body`.
+        angle: The displacement at the start, in metres.
+        velocity: The velocity at the start, in m/s.
+        lower: The least displacement.
+        upper: The greatest displacement.
+        torque: A force along the axis, in newtons, which is applied as it is.
+        target: The displacement that the motor pulls towards.
+        stiffness: The motor's newtons for each metre of error.
+        speed: The velocity that the motor pulls towards.
+        damping: The motor's newtons for each m/s of error.
+        strength: The motor's greatest force, in newtons.
+    """
 
     kind: ClassVar[JointKind] = "slider"
 
 
+def _extends_forest(joint: Joint, earlier: list[Joint]) -> bool:
+    """Return whether a new joint gives no body a second parent, and closes no loop."""
+    parent_of = {each.child: each.parent for each in earlier}
+    if joint.child in parent_of:
+        return False
+    root = joint.parent
+    while root in parent_of:
+        root = parent_of[root]
+    return root != joint.child
+
+
 def _check_limits(draft: Draft, name: str) -> None:
-    equations = (draft.variables[f"{name}.{key}"].equation for key in ("lower", "initial_angle", "upper"))
-    lower, angle, upper = (constant_value(equation) for equation in equations)
-    known = [value for value in (lower, angle, upper) if value]
+    values = [constant_value(draft.variables[f"{name}.{key}"].equation) for key in ("lower", "initial_angle", "upper")]
+    known = [value for value in values if value is not None]
     if known != sorted(known):
-        shown = ", ".join("varying" if value is None else f"{value[0]:g}" for value in (lower, angle, upper))
+        shown = ", ".join("varying" if value is None else f"{value[0]:g}" for value in values)
         raise InputError(f"{name} needs lower <= angle <= upper, but they are {shown}")

@@ -1,10 +1,12 @@
-"""The shapes that a body can have. Lengths are in metres, and each may be an expression."""
+"""The shapes that a body can have. Lengths are in metres."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 
 from butfor.errors import InputError
 from butfor.model.expressions.tree import Expression, Value, as_expression
-from butfor.model.world import Part, ShapeKind
+from butfor.model.world import Part, ShapeKind, Vector
 
 
 @dataclass(frozen=True)
@@ -14,30 +16,51 @@ class Shape:
     kind: ShapeKind
     size: Expression | None = None
     parts: tuple[Part, ...] = ()
-    inertia: tuple[tuple[float, float, float], ...] = ()
+    inertia: tuple[Vector, ...] = ()
 
 
 def Sphere(radius: Value) -> Shape:
+    """Return the shape of a solid ball, for `Body`.
+
+    Args:
+        radius: Metres, as a number or an expression.
+    """
     return _primitive("sphere", radius)
 
 
 def Box(x: Value, y: Value, z: Value) -> Shape:
-    """Full lengths along the body's axes."""
+    """Return the shape of a solid box, for `Body`. Each length is in metres, as a number or an expression.
+
+    Args:
+        x: Its full length along the body's x.
+        y: Its full length along the body's y.
+        z: Its full length along the body's z.
+    """
     return _primitive("box", x, y, z)
 
 
 def Cylinder(radius: Value, height: Value) -> Shape:
-    """Its axis is the body's z."""
+    """Return the shape of a solid cylinder about the body's z, for `Body`.
+
+    Args:
+        radius: Metres, as a number or an expression.
+        height: Its full length.
+    """
     return _primitive("cylinder", radius, height)
 
 
 def Capsule(radius: Value, height: Value) -> Shape:
-    """A cylinder of this height along the body's z, with a half sphere added at each end."""
+    """Return the shape of a cylinder about the body's z with a half sphere at each end, for `Body`.
+
+    Args:
+        radius: Metres, as a number or an expression.
+        height: The length of the cylinder alone, so the whole is `height + 2 * radius` long.
+    """
     return _primitive("capsule", radius, height)
 
 
 def Plane() -> Shape:
-    """An unbounded floor or wall whose normal is the body's z. It is always fixed."""
+    """Return the shape of an unbounded floor or wall whose normal is the body's z. Such a body is always fixed."""
     return Shape("plane")
 
 
