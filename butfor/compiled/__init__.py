@@ -1,1 +1,1 @@
-"""What compiled code is built from: Numba's settings, C structs, SIMD lanes and vectors."""
+"""What compiled code is built from: decorators, their cache, C structs, SIMD lanes and vectors."""

@@ -1,99 +1,99 @@
-"""Three-vectors. In compiled code they are tuples of numbers or of lanes, and a matrix is a tuple of three rows."""
+"""What the renderer adds to `vectors`, whose arithmetic serves for three-vectors of SIMD lanes too."""
 
 from typing import Any, TypeAlias
 
-import numpy as np
+from butfor.compiled.kernels import inlined
+from butfor.compiled.lanes import Lanes, Mask, lane, load, maximum, minimum, splat, where
+from butfor.compiled.vectors import Vector, add_scaled, dot, scale
 
-from butfor.arrays import Floats
-from butfor.compiled.lanes import Lanes, Switches, inlined, maximum, minimum, spread, where
+Vectors: TypeAlias = tuple[Lanes, Lanes, Lanes]
+"""Sixteen three-vectors: their x, their y and their z."""
 
-Vector: TypeAlias = tuple[Any, Any, Any]
-Matrix: TypeAlias = tuple[Vector, Vector, Vector]
-
-
-def inner(a: Floats, b: Floats) -> Floats:
-    """Dot products of arrays [..., 3], summed in the same order on every CPU."""
-    return np.asarray(a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2])
-
-
-def unit(vectors: Floats) -> Floats:
-    """An array [N, 3] at length 1. Zeros stay zeros."""
-    return np.asarray(vectors / np.sqrt(inner(vectors, vectors) + 1e-300)[:, None])
+MatrixRows: TypeAlias = tuple[Vector, Vector, Vector]
 
 
 @inlined
-def read(row: Any, start: int) -> Vector:
-    return row[start], row[start + 1], row[start + 2]
+def read_vector(array: Any) -> Vector:
+    """Return an array's first three numbers."""
+    return array[0], array[1], array[2]
 
 
 @inlined
-def write(row: Any, start: int, a: Vector) -> None:
-    row[start], row[start + 1], row[start + 2] = a
+def write_vector(array: Any, vector: Vector) -> None:
+    array[0], array[1], array[2] = vector
 
 
 @inlined
-def dot(a: Vector, b: Vector) -> Any:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+def read_matrix(array: Any) -> MatrixRows:
+    """Return the top left 3x3 block of an array."""
+    return read_vector(array[0]), read_vector(array[1]), read_vector(array[2])
 
 
 @inlined
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+def splat_vector(vector: Any) -> Vectors:
+    """Return one vector, a tuple or an array, in every lane."""
+    return splat(vector[0]), splat(vector[1]), splat(vector[2])
 
 
 @inlined
-def scale(a: Vector, factor: Any) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
+def load_vectors(array: Any) -> Vectors:
+    """Return a contiguous float32 array [3, 16] as sixteen vectors."""
+    return load(array[0]), load(array[1]), load(array[2])
 
 
 @inlined
-def along(start: Vector, direction: Vector, distance: Any) -> Vector:
-    return start[0] + direction[0] * distance, start[1] + direction[1] * distance, start[2] + direction[2] * distance
+def lane_vector(vectors: Vectors, index: int) -> Vector:
+    """Return the vector in one lane."""
+    return lane(vectors[0], index), lane(vectors[1], index), lane(vectors[2], index)
 
 
 @inlined
-def apply(matrix: Matrix, a: Vector) -> Vector:
-    return dot(matrix[0], a), dot(matrix[1], a), dot(matrix[2], a)
+def choose(mask: Mask, chosen: Vectors, other: Vectors) -> Vectors:
+    """Return `chosen` in the lanes where the mask is true, and `other` in the rest."""
+    return where(mask, chosen[0], other[0]), where(mask, chosen[1], other[1]), where(mask, chosen[2], other[2])
 
 
 @inlined
-def apply_transposed(matrix: Matrix, a: Vector) -> Vector:
-    return along(along(scale(matrix[0], a[0]), matrix[1], a[1]), matrix[2], a[2])
+def mix(first: Vectors, second: Vectors, share: Lanes) -> Vectors:
+    """Interpolate from `first`, at a share of 0, to `second` at 1."""
+    return add_scaled(scale(first, 1 - share), second, share)
 
 
 @inlined
-def rotation(quaternion: Any) -> Matrix:
-    """The matrix of a w-x-y-z quaternion of any length."""
-    w, x, y, z = quaternion[0], quaternion[1], quaternion[2], quaternion[3]
+def saturate(values: Lanes) -> Lanes:
+    """Clip to the range from 0 to 1, with 0 for NaN."""
+    return minimum(maximum(values, 0), 1)
+
+
+@inlined
+def saturate_vectors(vectors: Vectors) -> Vectors:
+    return saturate(vectors[0]), saturate(vectors[1]), saturate(vectors[2])
+
+
+@inlined
+def transform(matrix: MatrixRows, vector: Vectors) -> Vectors:
+    """Return `matrix @ vector`."""
+    return dot(matrix[0], vector), dot(matrix[1], vector), dot(matrix[2], vector)
+
+
+@inlined
+def transform_back(matrix: MatrixRows, vector: Vectors) -> Vectors:
+    """Return `matrix.T @ vector`, which undoes `transform` by a rotation."""
+    total = scale(matrix[0], vector[0])
+    total = add_scaled(total, matrix[1], vector[1])
+    return add_scaled(total, matrix[2], vector[2])
+
+
+@inlined
+def rotation_matrix(quaternion: Any) -> MatrixRows:
+    """Return the rotation of a w-x-y-z quaternion in an array. Unlike for `vectors.matrix`, any length will do."""
+    w = quaternion[0]
+    x = quaternion[1]
+    y = quaternion[2]
+    z = quaternion[3]
     s = 2 / (w * w + x * x + y * y + z * z)
     return (
         (1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)),
         (s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x)),
         (s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y)),
     )
-
-
-@inlined
-def widen(a: Vector) -> Vector:
-    return spread(a[0]), spread(a[1]), spread(a[2])
-
-
-@inlined
-def read_wide(row: Any, start: int) -> Vector:
-    return spread(row[start]), spread(row[start + 1]), spread(row[start + 2])
-
-
-@inlined
-def choose(on: Switches, a: Vector, b: Vector) -> Vector:
-    return where(on, a[0], b[0]), where(on, a[1], b[1]), where(on, a[2], b[2])
-
-
-@inlined
-def mix(a: Vector, b: Vector, share: Lanes) -> Vector:
-    return along(scale(a, 1 - share), b, share)
-
-
-@inlined
-def saturate(value: Lanes) -> Lanes:
-    """Clip to 0..1, with 0 for NaN."""
-    return minimum(maximum(value, 0), 1)

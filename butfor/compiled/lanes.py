@@ -1,7 +1,10 @@
-"""Sixteen float32 numbers that compiled code treats as one, so that a 4x4 tile of rays is traced at once.
+"""SIMD for compiled code: sixteen float32 *lanes* that are treated as one number, and masks of sixteen booleans.
 
 Arithmetic and comparisons work lane by lane, and a plain number stands for sixteen copies of itself. Every operation
 is a correctly rounded IEEE one that LLVM maps to whatever vector instructions the CPU has, so all CPUs agree.
+
+Each function here is a Numba intrinsic: it is given its arguments' types, and returns its signature and a function
+that emits its LLVM code. Its docstring describes the call as compiled code sees it.
 """
 
 import operator
@@ -10,55 +13,62 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from butfor.compiled.kernels import inlined as inlined
+from butfor.compiled.memory import BYTE_POINTER, array_parts
 
 Lanes: TypeAlias = Any
-Switches: TypeAlias = Any
-"""Sixteen booleans."""
+"""Sixteen float32 numbers."""
+
+Mask: TypeAlias = Any
+"""Sixteen booleans, which `&` and `|` combine."""
 
 TILE = 4
+"""As pixels, the lanes are a square with this side, row by row."""
+
 WIDTH = TILE * TILE
 
-_INDEX = ir.IntType(32)
+_INT32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-_LanesType: Any = type("_LanesType", (types.Type,), {"__module__": __name__})
-_SwitchesType: Any = type("_SwitchesType", (types.Type,), {"__module__": __name__})
-_LANES, _SWITCHES = _LanesType("butfor.Lanes"), _SwitchesType("butfor.Switches")
-register_model(_LanesType)(partial(models.PrimitiveModel, be_type=_FLOATS))
-register_model(_SwitchesType)(partial(models.PrimitiveModel, be_type=ir.VectorType(ir.IntType(1), WIDTH)))
+_BOOLEANS = ir.VectorType(ir.IntType(1), WIDTH)
 
-_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+class MaskType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = LanesType("butfor.Lanes")
+_MASK = MaskType("butfor.Mask")
+register_model(LanesType)(partial(models.PrimitiveModel, be_type=_FLOATS))
+register_model(MaskType)(partial(models.PrimitiveModel, be_type=_BOOLEANS))
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
+    """Emit a vector of the lanes that `order` picks, where those of `second` are numbered after those of `first`."""
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, len(order)), order))
 
 
-def _widen(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if not isinstance(kind, types.Number):
-        return value
-    single = builder.insert_element(_FLOATS(ir.Undefined), context.cast(builder, value, kind, types.float32), _INDEX(0))
-    return _shuffle(builder, single, single, [0] * WIDTH)
+def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Adapt `emit(builder, *vectors)` to Numba, with each plain number among the arguments copied to every lane."""
 
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = []
+        for kind, value in zip(signature.args, arguments, strict=True):
+            if isinstance(kind, types.Number):
+                single = context.cast(builder, value, kind, types.float32)
+                in_first_lane = builder.insert_element(_FLOATS(ir.Undefined), single, _INT32(0))
+                value = _shuffle(builder, in_first_lane, in_first_lane, [0] * WIDTH)
+            vectors.append(value)
+        return emit(builder, *vectors)
 
-def _lower(emit: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda context, builder, signature, values: emit(
-        builder, *(_widen(context, builder, kind, value) for kind, value in zip(signature.args, values, strict=True))
-    )
-
-
-def _define(operation: Any, result: Any, emit: Callable[..., Any], operand: Any = _LanesType) -> None:
-    pairs = [(operand, operand), (operand, types.Number), (types.Number, operand)]
-
-    def infer(first: Any, second: Any) -> Any:
-        return result if any(isinstance(first, a) and isinstance(second, b) for a, b in pairs) else None
-
-    type_callable(operation)(lambda context: infer)
-    for pair in pairs:
-        lower_builtin(operation, *pair)(_lower(emit))
+    return lower
 
 
 def _compare(symbol: str, builder: Any, first: Any, second: Any) -> Any:
@@ -66,105 +76,181 @@ def _compare(symbol: str, builder: Any, first: Any, second: Any) -> Any:
 
 
 def _pick(symbol: str, builder: Any, first: Any, second: Any) -> Any:
+    """Emit `first if first <symbol> second else second`."""
     return builder.select(_compare(symbol, builder, first, second), first, second)
 
 
 def _reduce(symbol: str, builder: Any, value: Any) -> Any:
+    """Emit the lane that wins every `_pick`, by a butterfly of pairwise comparisons."""
     for distance in (8, 4, 2, 1):
-        value = _pick(symbol, builder, value, _shuffle(builder, value, value, [i ^ distance for i in range(WIDTH)]))
-    return builder.extract_element(value, _INDEX(0))
+        partners = _shuffle(builder, value, value, [index ^ distance for index in range(WIDTH)])
+        value = _pick(symbol, builder, value, partners)
+    return builder.extract_element(value, _INT32(0))
 
 
-def _call(name: str, builder: Any, value: Any) -> Any:
-    signature = ir.FunctionType(_FLOATS, [_FLOATS])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32"), [value])
+def _call_llvm(name: str, builder: Any, value: Any) -> Any:
+    function = builder.module.declare_intrinsic(f"llvm.{name}.v{WIDTH}f32", fnty=ir.FunctionType(_FLOATS, [_FLOATS]))
+    return builder.call(function, [value])
 
 
-def _unary(result: Any, emit: Callable[..., Any]) -> Callable[[Any], Any]:
-    return _intrinsic(lambda typing, value: (result(value), _lower(emit)))
+def _define_operator(operation: Any, operand: type, result: Any, emit: Callable[..., Any]) -> None:
+    """Define a binary operator between two values of the type `operand`, or one and a plain number."""
+    pairs = [(operand, operand), (operand, types.Number), (types.Number, operand)]
+
+    def result_type(first: Any, second: Any) -> Any:
+        accepted = any(isinstance(first, left) and isinstance(second, right) for left, right in pairs)
+        return result if accepted else None
+
+    type_callable(operation)(lambda context: result_type)
+    for pair in pairs:
+        lower_builtin(operation, *pair)(_lanewise(emit))
 
 
-def _binary(emit: Callable[..., Any]) -> Callable[[Any, Any], Any]:
-    return _intrinsic(lambda typing, first, second: (_LANES(first, second), _lower(emit)))
+_define_operator(operator.add, LanesType, _LANES, ir.IRBuilder.fadd)
+_define_operator(operator.sub, LanesType, _LANES, ir.IRBuilder.fsub)
+_define_operator(operator.mul, LanesType, _LANES, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, LanesType, _LANES, ir.IRBuilder.fdiv)
+_define_operator(operator.lt, LanesType, _MASK, partial(_compare, "<"))
+_define_operator(operator.le, LanesType, _MASK, partial(_compare, "<="))
+_define_operator(operator.gt, LanesType, _MASK, partial(_compare, ">"))
+_define_operator(operator.ge, LanesType, _MASK, partial(_compare, ">="))
+_define_operator(operator.eq, LanesType, _MASK, partial(_compare, "=="))
+_define_operator(operator.ne, LanesType, _MASK, partial(_compare, "!="))
+_define_operator(operator.and_, MaskType, _MASK, ir.IRBuilder.and_)
+_define_operator(operator.or_, MaskType, _MASK, ir.IRBuilder.or_)
+
+# `-x` is `0 - x`, so it never gives a negative zero.
+type_callable(operator.neg)(lambda context: lambda value: _LANES if value == _LANES else None)
+lower_builtin(operator.neg, LanesType)(_lanewise(lambda builder, value: builder.fsub(_FLOATS(None), value)))
 
 
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define(getattr(operator, _name), _LANES, getattr(ir.IRBuilder, _instruction))
-for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define(getattr(operator, _name), _SWITCHES, partial(_compare, _symbol))
-for _name in ("and_", "or_"):
-    _define(getattr(operator, _name), _SWITCHES, getattr(ir.IRBuilder, _name), _SwitchesType)
-
-spread = _unary(_LANES, lambda builder, value: value)
-sqrt = _unary(_LANES, partial(_call, "sqrt"))
-floor = _unary(_LANES, partial(_call, "floor"))
-absolute = _unary(_LANES, partial(_call, "fabs"))
-lowest = _unary(types.float32, partial(_reduce, "<"))
-highest = _unary(types.float32, partial(_reduce, ">"))
-bits = _unary(types.int64, lambda builder, on: builder.zext(builder.bitcast(on, ir.IntType(WIDTH)), ir.IntType(64)))
-first_bit = _intrinsic(
-    lambda typing, value: (
-        types.int64(types.int64),
-        lambda context, builder, signature, values: builder.cttz(values[0], cgutils.false_bit),
-    )
-)
-# Where either argument is NaN, both of these give the second.
-minimum = _binary(partial(_pick, "<"))
-maximum = _binary(partial(_pick, ">"))
-where = _intrinsic(lambda typing, on, chosen, other: (_LANES(on, chosen, other), _lower(ir.IRBuilder.select)))
-numbered = _intrinsic(lambda typing: (_LANES(), lambda *_: _FLOATS([float(i) for i in range(WIDTH)])))
-lane = _intrinsic(
-    lambda typing, value, index: (
-        types.float32(value, types.int64),
-        lambda context, builder, signature, values: builder.extract_element(*values),
-    )
-)
+@intrinsic
+def splat(typing_context: Any, number: Any) -> Any:
+    """Return a number in every lane."""
+    return _LANES(number), _lanewise(lambda builder, value: value)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
-    indices = indices + [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
-    return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), indices)
+@intrinsic
+def lane_indices(typing_context: Any) -> Any:
+    """Return 0, 1, ..., 15."""
+    return _LANES(), _lanewise(lambda builder: _FLOATS([float(index) for index in range(WIDTH)]))
 
 
-@_intrinsic
-def load(typing: Any, array: Any, block: Any, row: Any) -> Any:
-    """`array[block, row]` of a contiguous float32 array [N, M, 16]."""
+@intrinsic
+def lane(typing_context: Any, values: Any, index: Any) -> Any:
+    """Return `values[index]`."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], list(values[1:]))
-        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
 
-    return _LANES(array, types.intp, types.intp), emit
+    return types.float32(values, types.int64), emit
 
 
-@_intrinsic
-def store_tile(typing: Any, images: Any, frame: Any, top: Any, left: Any, channels: Any) -> Any:
-    """Write a tuple of C lanes to a tile of contiguous `images` [F, H, W, C]. Integer images truncate the values."""
+@intrinsic
+def sqrt(typing_context: Any, values: Any) -> Any:
+    return _LANES(values), _lanewise(partial(_call_llvm, "sqrt"))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        planes = cgutils.unpack_tuple(builder, values[4])
+
+@intrinsic
+def floor(typing_context: Any, values: Any) -> Any:
+    return _LANES(values), _lanewise(partial(_call_llvm, "floor"))
+
+
+@intrinsic
+def absolute(typing_context: Any, values: Any) -> Any:
+    return _LANES(values), _lanewise(partial(_call_llvm, "fabs"))
+
+
+@intrinsic
+def minimum(typing_context: Any, first: Any, second: Any) -> Any:
+    """Return the lesser in each lane, or `second` where either is NaN."""
+    return _LANES(first, second), _lanewise(partial(_pick, "<"))
+
+
+@intrinsic
+def maximum(typing_context: Any, first: Any, second: Any) -> Any:
+    """Return the greater in each lane, or `second` where either is NaN."""
+    return _LANES(first, second), _lanewise(partial(_pick, ">"))
+
+
+@intrinsic
+def lowest(typing_context: Any, values: Any) -> Any:
+    """Return the least of the lanes, as one number."""
+    return types.float32(values), _lanewise(partial(_reduce, "<"))
+
+
+@intrinsic
+def highest(typing_context: Any, values: Any) -> Any:
+    """Return the greatest of the lanes, as one number."""
+    return types.float32(values), _lanewise(partial(_reduce, ">"))
+
+
+@intrinsic
+def where(typing_context: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Return `chosen` in the lanes where the mask is true, and `other` in the rest."""
+    return _LANES(mask, chosen, other), _lanewise(ir.IRBuilder.select)
+
+
+@intrinsic
+def bits(typing_context: Any, mask: Any) -> Any:
+    """Return a mask as an integer with one bit a lane, which is true if any lane is."""
+
+    def emit(builder: Any, booleans: Any) -> Any:
+        return builder.zext(builder.bitcast(booleans, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(mask), _lanewise(emit)
+
+
+@intrinsic
+def load(typing_context: Any, array: Any) -> Any:
+    """Return a contiguous float32 array [16] as lanes."""
+    if array.dtype != types.float32 or array.layout != "C":
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = array_parts(context, builder, array, arguments[0]).data
+        return builder.load(builder.bitcast(start, _FLOATS.as_pointer()), align=4)
+
+    return _LANES(array), emit
+
+
+@intrinsic
+def store_tile(typing_context: Any, images: Any, corner: Any, channels: Any) -> Any:
+    """Write a tile of contiguous `images` [F, H, W] or [F, H, W, C]. Integer images truncate the values.
+
+    `corner` is the frame, row and column of its top left pixel. `channels` is a tuple of one to four sets of lanes.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, indices, values = arguments
+        planes = [builder.extract_value(values, channel) for channel in range(len(channels))]
         if isinstance(images.dtype, types.Integer):
-            narrow = ir.VectorType(context.get_data_type(images.dtype), WIDTH)
-            planes = [builder.trunc(builder.fptosi(plane, ir.VectorType(_INDEX, WIDTH)), narrow) for plane in planes]
-        four = (planes * 4)[:4]
-        halves = [_shuffle(builder, four[i], four[i + 1], list(range(2 * WIDTH))) for i in (0, 2)]
-        for row in range(TILE):
-            order = [c * WIDTH + row * TILE + column for column in range(TILE) for c in range(len(planes))]
-            line = _shuffle(builder, halves[0], halves[1], order)
-            indices = [values[1], builder.add(values[2], values[2].type(row)), values[3]]
-            address = _address(context, builder, images, values[0], indices)
-            builder.store(line, builder.bitcast(address, line.type.as_pointer()), align=1)
+            narrow = ir.VectorType(ir.IntType(images.dtype.bitwidth), WIDTH)
+            planes = [builder.trunc(builder.fptosi(plane, ir.VectorType(_INT32, WIDTH)), narrow) for plane in planes]
+        parts = array_parts(context, builder, images, array)
+        address = builder.bitcast(parts.data, BYTE_POINTER)
+        for axis in range(len(corner)):
+            offset = builder.mul(builder.extract_value(indices, axis), builder.extract_value(parts.strides, axis))
+            address = builder.gep(address, [offset])
+        row_stride = builder.extract_value(parts.strides, 1)
+        for row in _interleaved_rows(builder, planes):
+            builder.store(row, builder.bitcast(address, row.type.as_pointer()), align=1)
+            address = builder.gep(address, [row_stride])
 
-    return types.none(images, types.intp, types.intp, types.intp, channels), emit
+    return types.none(images, corner, channels), emit
 
 
-@_intrinsic
-def copy_entry(typing: Any, array: Any, source: Any, target: Any) -> Any:
-    """`array[target] = array[source]` of a contiguous array, as one block."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        start, destination = (_address(context, builder, array, values[0], [index]) for index in values[1:])
-        strides = context.make_array(array)(context, builder, values[0]).strides
-        cgutils.raw_memcpy(builder, destination, start, builder.extract_value(strides, 0), 1)
-
-    return types.none(array, types.intp, types.intp), emit
+def _interleaved_rows(builder: Any, planes: list[Any]) -> list[Any]:
+    """Emit a vector for each row of a tile, which holds its pixels one after another, each with all its channels."""
+    # A shuffle takes exactly two vectors, so the planes are padded to four and joined in pairs.
+    padded = planes + [planes[0]] * (4 - len(planes))
+    joined = list(range(2 * WIDTH))
+    first_pair = _shuffle(builder, padded[0], padded[1], joined)
+    second_pair = _shuffle(builder, padded[2], padded[3], joined)
+    rows = []
+    for row in range(TILE):
+        order = []
+        for pixel in range(row * TILE, (row + 1) * TILE):
+            order += [channel * WIDTH + pixel for channel in range(len(planes))]
+        rows.append(_shuffle(builder, first_pair, second_pair, order))
+    return rows

@@ -1,16 +1,19 @@
-"""C structs and pointers for compiled code, which reads a short array as a tuple and a pointer as a sequence."""
+"""C structs, pointers and calls for compiled code, which reads a short array as a tuple and a pointer as a sequence."""
 
+import hashlib
 import operator
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
 
 from butfor.arrays import Floats
+from butfor.compiled.memory import BYTE_POINTER
 
 Record = Any
 """A struct in compiled code, by reference."""
@@ -18,27 +21,40 @@ Record = Any
 Rows = Any
 """A pointer in compiled code: `rows[i]` is an element, `rows + i` points to it, and `int(rows)` is the address."""
 
+FieldType: TypeAlias = "DTypeLike | Struct | list[Any]"
+"""A NumPy type or a `Struct`, or a list of one field type for a pointer to it."""
+
 
 def laid_out(values: Floats, shape: tuple[int, ...]) -> Floats:
-    """Compiled code checks no bounds, so it is given only dense arrays of the right shape."""
-    return np.ascontiguousarray(values if values.shape == shape else np.broadcast_to(values, shape), np.float64)
+    """Return `values` as a contiguous float64 array of exactly this shape, since compiled code checks no bounds."""
+    if values.shape != shape:
+        values = np.broadcast_to(values, shape)
+    return np.ascontiguousarray(values, np.float64)
 
 
 class Struct:
-    """One layout, as a NumPy `dtype` and a Numba `type`. A field is a NumPy type, or a list of one for a pointer to it.
+    """One memory layout, as a NumPy `dtype` for Python and a Numba `type` for compiled code.
 
-    Without `within`, the fields are packed as C would. With it, they are picked from that larger layout.
+    Args:
+        fields: Each field's `FieldType`, by name. Python sees a pointer as a uint64 address.
+        within: A larger layout from which the fields are picked. Without it, they are packed as C would.
     """
 
     def __init__(self, fields: Mapping[str, Any], within: np.dtype[Any] | None = None) -> None:
-        stored = [(name, "u8" if isinstance(kind, list) else kind) for name, kind in fields.items()]
-        self.dtype: Any = np.dtype(stored, align=True) if within is None else within[list(fields)]
-        places: Any = self.dtype.fields
-        members = [(name, {"type": compiled_type(kind), "offset": places[name][1]}) for name, kind in fields.items()]
-        self.type = Fields(members, self.dtype.itemsize, True)
+        self.dtype: Any
+        if within is None:
+            stored = [(name, np.uint64 if isinstance(kind, list) else kind) for name, kind in fields.items()]
+            self.dtype = np.dtype(stored, align=True)
+        else:
+            self.dtype = within[list(fields)]
+        members = []
+        for name, kind in fields.items():
+            _, offset = self.dtype.fields[name]
+            members.append((name, {"type": compiled_type(kind), "offset": offset}))
+        self.type = StructType(members, self.dtype.itemsize, aligned=True)
 
 
-class Fields(types.Record):  # type: ignore[misc]
+class StructType(types.Record):  # type: ignore[misc]
     """A Numba record whose fields may be tuples and pointers, which NumPy has no name for."""
 
     @property
@@ -46,73 +62,106 @@ class Fields(types.Record):  # type: ignore[misc]
         return np.dtype(f"V{self.size}")
 
 
-class Pointer(types.Type):  # type: ignore[misc]
+class PointerType(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
         self.element = element
-        super().__init__(f"Pointer{element._code}")
+        # A struct's name spells out all its fields, and this name goes into the symbol of every routine that takes one.
+        super().__init__("Pointer" + hashlib.sha256(element.name.encode()).hexdigest()[:12])
 
 
-def compiled_type(kind: Any) -> Any:
+register_model(StructType)(models.RecordModel)
+register_model(PointerType)(models.OpaqueModel)
+
+
+def compiled_type(kind: FieldType) -> Any:
+    """Return the Numba type of a field."""
     if isinstance(kind, Struct):
         return kind.type
     if isinstance(kind, list):
-        return Pointer(compiled_type(kind[0]))
+        (element,) = kind
+        return PointerType(compiled_type(element))
     dtype = np.dtype(kind)
-    return types.UniTuple(numba.from_dtype(dtype.base), dtype.shape[0]) if dtype.shape else numba.from_dtype(dtype)
+    if dtype.shape:
+        return types.UniTuple(numba.from_dtype(dtype.base), dtype.shape[0])
+    return numba.from_dtype(dtype)
 
 
-def pointer_to(kind: Any) -> Any:
-    """A compiled function that turns an address into a pointer to `kind`."""
+def pointer_to(kind: FieldType) -> Any:
+    """Return a function for compiled code that turns an address into a pointer to `kind`."""
     pointer = compiled_type([kind])
 
-    def typed(_: Any, address: Any) -> Any:
-        return pointer(types.intp), lambda context, builder, _, given: builder.inttoptr(given[0], BYTES)
+    def from_address(typing_context: Any, address: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], BYTE_POINTER)
 
-    return intrinsic(typed)
+        return pointer(types.intp), emit
+
+    return intrinsic(from_address)
 
 
-def _call(_: Any, function: Any, arguments: Any) -> Any:
+@intrinsic
+def call(typing_context: Any, address: Any, arguments: Any) -> Any:
     """Call the C function at an address with a tuple of arguments, and return its `int`, if it has one."""
 
-    def emit(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        values = [builder.extract_value(given[1], index) for index in range(len(arguments))]
-        shape = ir.FunctionType(ir.IntType(32), [value.type for value in values])
-        return builder.call(builder.inttoptr(given[0], shape.as_pointer()), values)
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        function, packed = given
+        values = [builder.extract_value(packed, index) for index in range(len(arguments))]
+        function_type = ir.FunctionType(ir.IntType(32), [value.type for value in values])
+        return builder.call(builder.inttoptr(function, function_type.as_pointer()), values)
 
     return types.int32(types.intp, arguments), emit
 
 
-def _offset(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-    size = context.get_abi_sizeof(context.get_data_type(signature.args[0].element))
-    index = context.cast(builder, given[1], signature.args[1], types.intp)
-    return builder.gep(given[0], [builder.mul(index, index.type(size))], inbounds=True)
+@type_callable(int)
+def _type_address(context: Any) -> Callable[..., Any]:
+    return lambda pointer: types.intp if isinstance(pointer, PointerType) else None
 
 
-def _element(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+@lower_builtin(int, PointerType)
+def _emit_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.ptrtoint(arguments[0], ir.IntType(64))
+
+
+@type_callable(operator.add)
+def _type_offset(context: Any) -> Callable[..., Any]:
+    return lambda pointer, index: pointer if isinstance(pointer, PointerType) else None
+
+
+@lower_builtin(operator.add, PointerType, types.Integer)
+def _emit_offset(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pointer, index, *_ = arguments
+    pointer_type, index_type, *_ = signature.args
+    element_size = context.get_abi_sizeof(context.get_data_type(pointer_type.element))
+    index = context.cast(builder, index, index_type, types.intp)
+    return builder.gep(pointer, [builder.mul(index, index.type(element_size))], inbounds=True)
+
+
+def _emit_element_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     stored = context.get_data_type(signature.args[0].element)
-    return builder.bitcast(_offset(context, builder, signature, given), stored.as_pointer())
+    return builder.bitcast(_emit_offset(context, builder, signature, arguments), stored.as_pointer())
 
 
-def _read(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-    return context.unpack_value(builder, signature.return_type, _element(context, builder, signature, given))
+@type_callable(operator.getitem)
+def _type_read(context: Any) -> Callable[..., Any]:
+    return lambda pointer, index: pointer.element if isinstance(pointer, PointerType) else None
 
 
-def _write(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-    element = signature.args[0].element
-    value = context.cast(builder, given[2], signature.args[2], element)
-    context.pack_value(builder, element, value, _element(context, builder, signature, given))
+@lower_builtin(operator.getitem, PointerType, types.Integer)
+def _emit_read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    element = _emit_element_pointer(context, builder, signature, arguments)
+    return context.unpack_value(builder, signature.return_type, element)
+
+
+@type_callable(operator.setitem)
+def _type_write(context: Any) -> Callable[..., Any]:
+    return lambda pointer, index, value: types.none if isinstance(pointer, PointerType) else None
+
+
+@lower_builtin(operator.setitem, PointerType, types.Integer, types.Any)
+def _emit_write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    _, _, value = arguments
+    pointer_type, _, value_type = signature.args
+    value = context.cast(builder, value, value_type, pointer_type.element)
+    element = _emit_element_pointer(context, builder, signature, arguments)
+    context.pack_value(builder, pointer_type.element, value, element)
     return context.get_dummy_value()
-
-
-BYTES = ir.IntType(8).as_pointer()
-call = intrinsic(_call)
-type_callable(int)(lambda _: lambda rows: types.intp if isinstance(rows, Pointer) else None)
-lower_builtin(int, Pointer)(lambda context, builder, _, given: builder.ptrtoint(given[0], ir.IntType(64)))
-register_model(Fields)(models.RecordModel)
-register_model(Pointer)(models.OpaqueModel)
-type_callable(operator.add)(lambda _: lambda rows, index: rows if isinstance(rows, Pointer) else None)
-type_callable(operator.getitem)(lambda _: lambda rows, index: rows.element if isinstance(rows, Pointer) else None)
-type_callable(operator.setitem)(lambda _: lambda rows, index, value: types.none if isinstance(rows, Pointer) else None)
-lower_builtin(operator.add, Pointer, types.Integer)(_offset)
-lower_builtin(operator.getitem, Pointer, types.Integer)(_read)
-lower_builtin(operator.setitem, Pointer, types.Integer, types.Any)(_write)

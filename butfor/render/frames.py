@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Flags
 from butfor.errors import InputError
 
 Numbers = NDArray[np.floating[Any]]
@@ -13,11 +14,25 @@ Numbers = NDArray[np.floating[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """F frames of B bodies, in any order and from any rollouts. Arrays are broadcast to these shapes.
+    """The state of B bodies, a camera and a light in F frames, which may be in any order and from any rollouts.
 
-    `position` [F, B, 3] and `orientation` [F, B, 4] are NaN while a body is absent. `size` and `color` (0 to 1) are
-    [F, B, 3]. `camera_position`, `look_at`, `light_direction` (the way that the light travels) and `light_color` are
-    [F, 3]. `field_of_view` (vertical, in degrees) and `ambient` are [F].
+    `position` sets F and B, and the other arguments are broadcast to their shapes. Units are metres, and z is up.
+    Indexing with a slice or a list of frames gives those frames.
+
+    Args:
+        position: Each body's centre [F, B, 3], or NaN while it is absent.
+        orientation: Each body's w-x-y-z quaternion [F, B, 4].
+        size: Each primitive's size [F, B, 3], padded with zeros as `butfor.model.world.Solid` describes.
+        color: Each body's red, green and blue [F, B, 3], from 0 to 1.
+        camera_position: Where the camera is [F, 3].
+        look_at: The point at the centre of the image [F, 3].
+        field_of_view: The camera's vertical angle [F], in degrees.
+        light_direction: The way that the sun's light travels [F, 3], of any length.
+        light_color: The sun's red, green and blue [F, 3], where 1 is full daylight.
+        ambient: The strength of the ambient light [F], from 0 to 1.
+
+    Raises:
+        InputError: If an argument does not fit its shape, or a present body's size is negative.
     """
 
     position: Numbers
@@ -32,21 +47,35 @@ class Frames:
     ambient: Numbers
 
     def __post_init__(self) -> None:
-        full = np.shape(self.position)
-        if len(full) != 3 or full[2] != 3:
-            raise InputError(f"position has shape {full}; give [frames, bodies, 3]")
-        shapes: dict[str, tuple[int, ...]] = {"position": full, "size": full, "color": full}
-        shapes |= {"orientation": (*full[:2], 4), "field_of_view": full[:1], "ambient": full[:1]}
-        for field in fields(self):
-            value, shape = np.asarray(getattr(self, field.name)), shapes.get(field.name, (full[0], 3))
+        for name, shape in self._shapes().items():
+            given = np.asarray(getattr(self, name))
             try:
-                object.__setattr__(self, field.name, np.array(np.broadcast_to(value, shape), np.float64, order="C"))
+                full = np.array(np.broadcast_to(given, shape), np.float64, order="C")
             except ValueError:
-                raise InputError(f"{field.name} has shape {value.shape}; give numbers of shape {shape}") from None
+                raise InputError(f"{name} has shape {given.shape}; give numbers of shape {shape}") from None
+            object.__setattr__(self, name, full)
         negative = np.isfinite(self.position) & (self.size < 0)
         if negative.any():
-            body = np.argwhere(negative)[0, 1]
+            _, body, _ = np.argwhere(negative)[0]
             refuse(f"the size of body {body}", self.size[:, body], negative[:, body].any(axis=1), "give none below 0")
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        given = np.shape(self.position)
+        if len(given) != 3 or given[2] != 3:
+            raise InputError(f"position has shape {given}; give [frames, bodies, 3]")
+        frames, bodies, _ = given
+        return {
+            "position": (frames, bodies, 3),
+            "orientation": (frames, bodies, 4),
+            "size": (frames, bodies, 3),
+            "color": (frames, bodies, 3),
+            "camera_position": (frames, 3),
+            "look_at": (frames, 3),
+            "field_of_view": (frames,),
+            "light_direction": (frames, 3),
+            "light_color": (frames, 3),
+            "ambient": (frames,),
+        }
 
     def __len__(self) -> int:
         return len(self.position)
@@ -55,8 +84,8 @@ class Frames:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
-def refuse(name: str, values: Numbers, wrong: Any, advice: str) -> None:
-    """Raise for the first frame that is `wrong` [F]."""
+def refuse(name: str, values: Numbers, wrong: Flags, advice: str) -> None:
+    """Raise an error about the first frame that is `wrong` [F], if there is one."""
     if wrong.any():
         frame = int(wrong.argmax())
         raise InputError(f"{name} is {values[frame].tolist()} in frame {frame}; {advice}")

@@ -1,160 +1,186 @@
-"""Drawing frames tile by tile, and only the tiles that can differ from the frame before.
+"""Draws frames tile by tile, and only the tiles that can differ from the frame before.
 
-A tile is computed from the view and from the shapes whose rectangles meet its own two: one on the screen, and one in
+A tile is computed from the view, and from the shapes whose rectangles meet its own two: one on the screen, and one in
 the light. If none of these differ, in this frame or the one before, drawing it again would repeat the same arithmetic
 on the same numbers. So reuse is exact, and does not rest on how tight any rectangle is.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from butfor.compiled.lane_vectors import along, scale
-from butfor.compiled.lanes import (
-    TILE,
-    WIDTH,
-    absolute,
-    bits,
-    copy_entry,
-    floor,
-    inlined,
-    lane,
-    minimum,
-    numbered,
-    spread,
-    sqrt,
-    store_tile,
+from butfor.arrays import Floats, Indices
+from butfor.compiled.kernels import inlined, kernel
+from butfor.compiled.lanes import TILE, WIDTH
+from butfor.compiled.memory import copy_array, records_differ
+from butfor.compiled.structs import Record
+from butfor.render.frames import Frames, Numbers
+from butfor.render.geometry.bvh import Bvh, new_stack
+from butfor.render.geometry.culling import (
+    RECTANGLE,
+    Bounds,
+    Rectangle,
+    bound_shape,
+    new_bounds,
+    overlapping,
+    read_rectangle,
+    write_rectangle,
 )
-from butfor.render.cameras import PIXEL
-from butfor.render.shapes import IN_LIGHT, ON_SCREEN, bound, place
-from butfor.render.tracing import Rectangle, colors, overlapping, see, sunlight
+from butfor.render.geometry.placements import PLACEMENT, place_shape
+from butfor.render.geometry.shapes import Geometry
+from butfor.render.geometry.tracing import Stage
+from butfor.render.images import Images, TileCorner, repeat_previous_frame
+from butfor.render.plain_look.materials import PAINT, mix_paint
+from butfor.render.plain_look.sampling import draw_tile
 
-DEPTH_SCALE = 0.001
-FAR = 65535
-"""In `depth_mm`, the sky and everything beyond 65.534 m."""
 
-# A tile's samples, as a stretch and a shift of its pixels' centres. The probe reaches the tile's border and only looks
-# for edges. With the centre, the last four form a lattice in which no two samples share a row or a column.
-_SAMPLES = np.array([(1, 0, 0), (4 / 3, 0, 0), (1, 0.2, 0.4), (1, -0.4, 0.2), (1, -0.2, -0.4), (1, 0.4, -0.2)], "f4")
-_CENTRE, _PROBE, _LATTICE = 0, 1, 2
-_SMOOTH = 0.06
+class FrameInputs(NamedTuple):
+    """The bodies' arrays of `Frames`, with each frame's extrinsics and `VIEW`."""
+
+    position: Numbers
+    orientation: Numbers
+    size: Numbers
+    color: Numbers
+    extrinsics: Floats
+    views: NDArray[np.void]
+
+
+class ShapeStates(NamedTuple):
+    """Each shape's `PLACEMENT`, `PAINT` and bounds in one frame."""
+
+    placements: NDArray[np.void]
+    paints: NDArray[np.void]
+    bounds: Bounds
+
+
+class FrameHistory(NamedTuple):
+    """What tells which tiles of the current frame to draw again."""
+
+    current: ShapeStates
+    previous: ShapeStates
+    changed: Indices
+    """For each group of sixteen shapes, a bit for each shape whose two states differ."""
+    tiles_in_light: NDArray[np.void]
+    """For each tile [rows, columns], the `RECTANGLE` in the light in which it last looked for shadows."""
+
+
+def draw_frames(
+    geometry: Geometry,
+    frames: Frames,
+    extrinsics: Floats,
+    views: NDArray[np.void],
+    width: int,
+    height: int,
+    images: Images,
+) -> None:
+    """Fill in `images`. `width` and `height` are their size before they were padded to whole tiles."""
+    inputs = FrameInputs(frames.position, frames.orientation, frames.size, frames.color, extrinsics, views)
+    current = _new_states(len(geometry.shapes))
+    _, padded_height, padded_width = images.depth.shape
+    history = FrameHistory(
+        current=current,
+        previous=_new_states(len(geometry.shapes)),
+        changed=np.zeros(len(current.bounds.on_screen), np.int64),
+        tiles_in_light=np.empty((padded_height // TILE, padded_width // TILE), RECTANGLE),
+    )
+    _draw_frames(geometry.shapes, geometry.bvh, new_stack(), inputs, history, width, height, images)
+
+
+def _new_states(shapes: int) -> ShapeStates:
+    return ShapeStates(np.zeros(shapes, PLACEMENT), np.zeros(shapes, PAINT), new_bounds(shapes))
+
+
+@kernel
+def _draw_frames(
+    shapes: NDArray[np.void],
+    bvh: Bvh,
+    stack: NDArray[np.void],
+    inputs: FrameInputs,
+    history: FrameHistory,
+    width: int,
+    height: int,
+    images: Images,
+) -> None:
+    stage = Stage(history.current.placements, history.current.bounds, bvh, stack)
+    for frame in range(len(inputs.views)):
+        view = inputs.views[frame]
+        new_view = frame == 0 or records_differ(view, inputs.views[frame - 1])
+        any_shape_changed = _update_shapes(shapes, inputs, frame, history, new_view)
+        if not new_view:
+            repeat_previous_frame(images, frame)
+        if new_view or any_shape_changed:
+            _draw_changed_tiles(stage, view, history, new_view, frame, width, height, images)
 
 
 @inlined
-def _differ(first: Any, second: Any) -> bool:
-    """Whether two float32 rows differ in any bit."""
-    different = False
-    for i in range(len(first)):
-        different |= np.float32(first[i]).view(np.int32) != np.float32(second[i]).view(np.int32)
-    return different
+def _update_shapes(
+    shapes: NDArray[np.void], inputs: FrameInputs, frame: int, history: FrameHistory, new_view: bool
+) -> bool:
+    """Advance the history to this frame, and return whether any shape has changed."""
+    current = history.current
+    previous = history.previous
+    copy_array(current.placements, previous.placements)
+    copy_array(current.paints, previous.paints)
+    copy_array(current.bounds.on_screen, previous.bounds.on_screen)
+    copy_array(current.bounds.in_light, previous.bounds.in_light)
+    for group in range(len(history.changed)):
+        history.changed[group] = 0
+
+    any_changed = False
+    for index in range(len(shapes)):
+        shape = shapes[index]
+        placement = current.placements[index]
+        paint = current.paints[index]
+        position = inputs.position[frame, shape.body]
+        orientation = inputs.orientation[frame, shape.body]
+        place_shape(shape, position, orientation, inputs.size[frame, shape.body], inputs.extrinsics[frame], placement)
+        mix_paint(shape, inputs.color[frame, shape.body], paint)
+        moved = records_differ(placement, previous.placements[index])
+        if new_view or moved or records_differ(paint, previous.paints[index]):
+            bound_shape(placement, inputs.views[frame], current.bounds, index)
+            history.changed[index // WIDTH] |= 1 << (index % WIDTH)
+            any_changed = True
+    return any_changed
 
 
 @inlined
-def _touched(bounds: Any, changed: Any, tile: Rectangle, lit: Any) -> bool:
-    rectangle = lit[0], lit[1], lit[2], lit[3]
-    for group in range(len(changed)):
-        if changed[group]:
-            for age in range(2):
-                near = overlapping(bounds[age], group, ON_SCREEN, tile)
-                if (near | overlapping(bounds[age], group, IN_LIGHT, rectangle)) & changed[group]:
-                    return True
+def _draw_changed_tiles(
+    stage: Stage,
+    view: Record,
+    history: FrameHistory,
+    new_view: bool,
+    frame: int,
+    width: int,
+    height: int,
+    images: Images,
+) -> None:
+    rows, columns = history.tiles_in_light.shape
+    for row in range(rows):
+        for column in range(columns):
+            corner = TileCorner(frame, row * TILE, column * TILE)
+            left = np.float32(corner.column - width / 2)
+            top = np.float32(corner.row - height / 2)
+            on_screen = Rectangle(left, left + np.float32(TILE), top, top + np.float32(TILE))
+            in_light = history.tiles_in_light[row, column]
+            if new_view or _meets_a_change(history, on_screen, read_rectangle(in_light)):
+                write_rectangle(in_light, draw_tile(stage, history.current.paints, view, on_screen, images, corner))
+
+
+@inlined
+def _meets_a_change(history: FrameHistory, on_screen: Rectangle, in_light: Rectangle) -> bool:
+    """Return whether a changed shape can show in a tile or shade it, in this frame or the one before."""
+    for group in range(len(history.changed)):
+        changed = history.changed[group]
+        if not changed:
+            continue
+        if changed & _shapes_near(history.current.bounds, group, on_screen, in_light):
+            return True
+        if changed & _shapes_near(history.previous.bounds, group, on_screen, in_light):
+            return True
     return False
 
 
 @inlined
-def _draw_tile(
-    placements: Any,
-    bounds: Any,
-    trees: Any,
-    view: Any,
-    tile: Rectangle,
-    lit: Any,
-    images: Any,
-    at: tuple[int, int, int],
-) -> None:
-    rgb, depth, depth_mm, mask, wide_mask = images
-    frame, top, left = at
-    row = floor(numbered() * (1 / TILE))
-    across, down = numbered() - row * TILE - (TILE - 1) / 2, row - (TILE - 1) / 2
-    total, expected, count, sample = (spread(0), spread(0), spread(0)), spread(0), 0, _CENTRE
-    lit[0], lit[1], lit[2], lit[3] = np.inf, -np.inf, np.inf, -np.inf
-    while sample < len(_SAMPLES):
-        x = across * _SAMPLES[sample, 0] + (tile[0] + TILE / 2 + _SAMPLES[sample, 1])
-        y = down * _SAMPLES[sample, 0] + (tile[2] + TILE / 2 + _SAMPLES[sample, 2])
-        ray = x * view[PIXEL], y * view[PIXEL], spread(1)
-        seen = see(placements, bounds, trees, view, tile, ray)
-        if sample == _CENTRE:
-            if len(depth):
-                store_tile(depth, frame, top, left, (seen[0],))
-            if len(depth_mm):
-                store_tile(depth_mm, frame, top, left, (minimum(seen[0] * (1 / DEPTH_SCALE) + 0.5, FAR),))
-            if len(mask):
-                store_tile(mask, frame, top, left, (seen[1],))
-            if len(wide_mask):
-                store_tile(wide_mask, frame, top, left, (seen[1],))
-            if not len(rgb):
-                return
-        sun, asked, shaded = sunlight(placements, bounds, trees, view, ray, seen)
-        for side in range(0, 4, 2):
-            lit[side] = asked[side] if asked[side] < lit[side] else lit[side]
-            lit[side + 1] = asked[side + 1] if asked[side + 1] > lit[side + 1] else lit[side + 1]
-        color, signature = colors(view, ray, seen, sun)
-        if sample != _PROBE:
-            total, count = along(total, color, 1), count + 1
-        if sample == _CENTRE:
-            expected = spread(lane(signature, TILE + 1))
-        if sample < _LATTICE and not bits(absolute(signature - expected) > _SMOOTH):
-            if sample == _PROBE or not (shaded or seen[7] or seen[6] > 1):
-                break
-            sample = _PROBE
-        else:
-            sample = max(sample + 1, _LATTICE)
-    red, green, blue = scale(total, 1 / count)
-    store_tile(rgb, frame, top, left, (sqrt(red) * 255 + 0.5, sqrt(green) * 255 + 0.5, sqrt(blue) * 255 + 0.5))
-
-
-@inlined
-def draw_frames(
-    descriptions: Any, trees: Any, bodies: Any, poses: Any, views: Any, size: tuple[int, int], scratch: Any, images: Any
-) -> None:
-    """Fill `images`, which are padded to whole tiles and have no frames where a channel is not wanted.
-
-    `scratch` holds placements and bounds, each for this frame and the one before, a bit for each changed shape, and
-    each tile's rectangle in the light.
-    """
-    placements, bounds, changed, lit = scratch
-    rgb, depth, depth_mm, mask, wide_mask = images
-    for frame in range(len(views)):
-        view = views[frame]
-        fresh = frame == 0 or _differ(view, views[frame - 1])
-        copy_entry(placements, 0, 1)
-        copy_entry(bounds, 0, 1)
-        moved = fresh
-        for index in range(len(descriptions)):
-            group, slot = index // WIDTH, index % WIDTH
-            if slot == 0:
-                changed[group] = 0
-            place(descriptions[index], bodies, frame, poses[frame], placements[0, index])
-            if fresh or _differ(placements[0, index], placements[1, index]):
-                bound(placements[0, index], view, bounds[0, group, :, slot])
-                changed[group] |= 1 << slot
-                moved = True
-        if not fresh:
-            _repeat(rgb, frame)
-            _repeat(depth, frame)
-            _repeat(depth_mm, frame)
-            _repeat(mask, frame)
-            _repeat(wide_mask, frame)
-        for row in range(lit.shape[0] if moved else 0):
-            for column in range(lit.shape[1]):
-                left, top = np.float32(column * TILE - size[0] / 2), np.float32(row * TILE - size[1] / 2)
-                tile = left, left + np.float32(TILE), top, top + np.float32(TILE)
-                if fresh or _touched(bounds, changed, tile, lit[row, column]):
-                    at = frame, row * TILE, column * TILE
-                    _draw_tile(placements[0], bounds[0], trees, view, tile, lit[row, column], images, at)
-
-
-@inlined
-def _repeat(images: Any, frame: int) -> None:
-    if len(images):
-        copy_entry(images, frame - 1, frame)
+def _shapes_near(bounds: Bounds, group: int, on_screen: Rectangle, in_light: Rectangle) -> int:
+    return overlapping(bounds.on_screen[group], on_screen) | overlapping(bounds.in_light[group], in_light)
