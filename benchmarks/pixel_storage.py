@@ -14,11 +14,14 @@ import h5py
 import numpy as np
 from isal import isal_zlib
 
-from benchmarks.pixels import SIX, best_rates, opengl_jobs
+from benchmarks.pixels import SIX, Job, best_rates, opengl_jobs
 from butfor.render import Renderer
 from tests.render import stages
 
-SIDE, COUNT, CLIP = 128, 96, 16
+SIDE = 128
+COUNT = 96
+CLIP = 16
+CLIP_STARTS = range(0, COUNT - CLIP, 10)
 
 
 @dataclass(frozen=True)
@@ -53,21 +56,23 @@ def write(path, renderer, frames, layout):
             )
             for frame, row in product(range(0, COUNT, layout.frames), range(0, SIDE, layout.rows)):
                 chunk = image[frame : frame + layout.frames, row : row + layout.rows]
-                raw = (np.moveaxis(chunk[..., None].view(np.uint8), -1, 0) if layout.shuffle else chunk).tobytes()
-                array.id.write_direct_chunk((frame, row, 0, 0)[: image.ndim], isal_zlib.compress(raw, layout.level))
+                if layout.shuffle:
+                    chunk = np.moveaxis(chunk[..., None].view(np.uint8), -1, 0)
+                corner = (frame, row) + (0,) * (image.ndim - 2)
+                array.id.write_direct_chunk(corner, isal_zlib.compress(chunk.tobytes(), layout.level))
     return images
 
 
 def read(path, length):
-    """Clips that start at uneven frames, with no cache, as a shuffled loader meets them."""
+    """Read clips that start at uneven frames, with no cache, as a shuffled loader meets them."""
     with h5py.File(path, rdcc_nbytes=0) as file:
-        for array, start in product(list(file.values()), range(0, COUNT - CLIP, 10)):
+        for array, start in product(list(file.values()), CLIP_STARTS):
             array[start : start + length]
 
 
 def main():
     world, frames = stages.carousel(SIX, COUNT)
-    renderer, clips = Renderer(world, SIDE, SIDE), len(range(0, COUNT - CLIP, 10))
+    renderer = Renderer(world, SIDE, SIDE)
     print(f"| layout | frames/s | kB a frame | ms to read a frame | ms to read {CLIP} |" + "\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder, opengl_jobs(world, frames, SIDE, samples=4) as (shadowed, _):
         path = Path(folder, "frames.h5")
@@ -76,8 +81,8 @@ def main():
             images = job()
             with h5py.File(path) as file:
                 assert all(np.array_equal(file[channel], image) for channel, image in images.items()), name
-            reads = [(partial(read, path, length), clips) for length in (1, CLIP)]
-            ours, theirs, one, many = best_rates([(job, COUNT), shadowed, *reads])
+            reads = [Job(partial(read, path, length), len(CLIP_STARTS)) for length in (1, CLIP)]
+            ours, theirs, one, many = best_rates([Job(job, COUNT), shadowed, *reads])
             size = path.stat().st_size / COUNT / 1000
             print(
                 f"| {name} | {ours:,.0f} ({ours / theirs:.0f}x) | {size:.1f} | {1000 / one:.1f} | {1000 / many:.1f} |"

@@ -9,14 +9,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 import butfor as bf
-from butfor.datasets.pixels.renderer_inputs import Looks, frames_of
+from butfor.arrays import ceil_div
+from butfor.datasets.pixels.renderer_inputs import RendererInputs, frames_of
 from butfor.jobs.building.shard import pixel_bytes
 from butfor.render import Renderer
 from butfor.visualization.previews import twins_of
@@ -51,7 +54,8 @@ def juggling(s):
     shapes = {"sphere": bf.Sphere(0.12), "box": bf.Box(0.24, 0.18, 0.14)}
     shapes |= {"cylinder": bf.Cylinder(0.09, 0.2), "capsule": bf.Capsule(0.07, 0.18)}
     for index, body in enumerate(SIX):
-        x, y = 0.5 * np.cos(index * np.pi / 3), 0.5 * np.sin(index * np.pi / 3)
+        x = 0.5 * np.cos(index * np.pi / 3)
+        y = 0.5 * np.sin(index * np.pi / 3)
         spin = bf.Normal(0, 1.5, shape=3)
         s[body.name] = bf.Body(shapes[body.kind], position=(x, y, 0.25), velocity=(-y, x, 0), angular_velocity=spin)
         s[f"pull{index}"] = bf.Force(s[body.name], np.array([0, 0, 0.25]) - s[body.name].position)
@@ -64,10 +68,17 @@ JOBS = [
 ]
 
 
+class Job(NamedTuple):
+    """A function to time, and the number of items that it handles."""
+
+    run: Callable[[], object]
+    items: int
+
+
 def draw_with_opengl(renderer, data, frames, shadows):
     """Two passes in place of the usual three: depth is read from the colour pass, and left unconverted."""
-    size = renderer.height, renderer.width
-    depth, viewport = np.empty(size, np.float32), mujoco.MjrRect(0, 0, *size[::-1])
+    depth = np.empty((renderer.height, renderer.width), np.float32)
+    viewport = mujoco.MjrRect(0, 0, renderer.width, renderer.height)
     for index in range(len(frames)):
         opengl.pose(renderer.model, data, frames, index)
         renderer.update_scene(data, 0)
@@ -82,42 +93,45 @@ def draw_with_opengl(renderer, data, frames, shadows):
 
 
 def best_rates(jobs):
-    """Items a CPU second, for each pair of a function and the number of items that it handles."""
+    """Return each job's items a CPU second, in the best of alternating rounds."""
     rates = np.zeros(len(jobs))
     for _ in range(ROUNDS):
-        for index, (job, count) in enumerate(jobs):
+        for index, job in enumerate(jobs):
             start = time.process_time()
-            job()
-            rates[index] = max(rates[index], count / (time.process_time() - start))
+            job.run()
+            rates[index] = max(rates[index], job.items / (time.process_time() - start))
     return rates
 
 
 @contextmanager
 def opengl_jobs(world, frames, side, samples):
-    """MuJoCo with and without shadows. In its favour, its shadow map is cut to fit, and its floor to one quad."""
-    model, some = opengl.build(world, frames), frames[::9]
-    model.vis.quality.shadowsize, model.vis.quality.offsamples, model.vis.quality.numquads = 4 * side, samples, 1
+    """Yield jobs for MuJoCo with and without shadows. In its favour, its shadow map and its floor are cut down."""
+    model = opengl.build(world, frames)
+    model.vis.quality.shadowsize = 4 * side
+    model.vis.quality.offsamples = samples
+    model.vis.quality.numquads = 1
+    some = frames[::9]
     with opengl.open_renderer(model, side, side) as renderer:
-        yield [(partial(draw_with_opengl, renderer, mujoco.MjData(model), some, on), len(some)) for on in (True, False)]
+        draw = partial(draw_with_opengl, renderer, mujoco.MjData(model), some)
+        yield [Job(partial(draw, shadows=shadows), len(some)) for shadows in (True, False)]
 
 
 def observed(scene):
-    """A scene's experiment, and the frames of its first observational rollout."""
+    """Return a scene's experiment, and the frames of its first observational rollout."""
     twins = twins_of(scene)
-    rows = Looks(twins.experiment).rows(lambda name: twins.read(f"observational/{name}"))
+    rows = RendererInputs(twins.experiment).rows(lambda name: twins.read(f"observational/{name}"))
     return twins.experiment, frames_of(rows[:-1])
 
 
 def compare(name, world, frames, side, ours):
-    """Print a row for `ours`, a function and the number of frames that it makes."""
-    ours[0]()
-    rates = []
-    for samples in (4, 0):
-        with opengl_jobs(world, frames, side, samples) as theirs:
-            rates.append(best_rates([ours, *theirs]))
-    smooth, jagged = rates
-    rate = max(smooth[0], jagged[0])
-    cells = (f"{theirs:,.0f} ({rate / theirs:.1f}x)" for theirs in (smooth[1], jagged[1], smooth[2], jagged[2]))
+    """Print a row that sets the job `ours` beside MuJoCo's drawing of the same frames."""
+    ours.run()
+    with opengl_jobs(world, frames, side, samples=4) as theirs:
+        first_rate, full, no_shadows = best_rates([ours, *theirs])
+    with opengl_jobs(world, frames, side, samples=0) as theirs:
+        second_rate, no_antialiasing, neither = best_rates([ours, *theirs])
+    rate = max(first_rate, second_rate)
+    cells = (f"{theirs:,.0f} ({rate / theirs:.1f}x)" for theirs in (full, no_antialiasing, no_shadows, neither))
     print(f"| {name} | {side} | {rate:,.0f} | {' | '.join(cells)} |", flush=True)
 
 
@@ -126,18 +140,19 @@ def drawing():
     cases = [(name, *stages.carousel(bodies, 91, orbit), side) for name, bodies, orbit, side in CASES]
     experiment, frames = observed("arm")
     for name, world, each, side in [*cases, ("`arm`", experiment.scene.world, frames, 128)]:
-        compare(name, world, each, side, (partial(Renderer(world, side, side).draw, each), len(each)))
+        compare(name, world, each, side, Job(partial(Renderer(world, side, side).draw, each), len(each)))
 
 
 def whole_job():
     print(f"| whole job | pixels | {HEADINGS} |\n" + "|---" * 7 + "|")
     for name, scene, side in JOBS:
         experiment, frames = observed(scene)
-        groups = -(-JOB_FRAMES // (experiment.rollouts * len(frames)))
+        group_frames = experiment.rollouts * len(frames)
+        groups = ceil_div(JOB_FRAMES, group_frames)
         settings = {"render": "rgb,depth,mask", "resolution": side, "workers": 1, "overwrite": True, "progress": False}
         with tempfile.TemporaryDirectory() as folder:
             job = partial(bf.generate, scene, folder, groups=groups, **settings)
-            compare(name, experiment.scene.world, frames, side, (job, groups * experiment.rollouts * len(frames)))
+            compare(name, experiment.scene.world, frames, side, Job(job, groups * group_frames))
 
 
 def memory():

@@ -13,17 +13,18 @@ from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
 from scipy.spatial.transform import Rotation
 
-from benchmarks.pixels import RINGS, SIX, best_rates
+from benchmarks.pixels import RINGS, SIX, Job, best_rates
 from butfor.model.world import Triangles
 from butfor.render import Renderer, extrinsics, intrinsics
 from tests.render import opengl, stages
 
-SIDE, COUNT = 128, 8
+SIDE = 128
+COUNT = 8
 GROUND = Triangles(np.array([(-99, -99, 0), (199, -99, 0), (-99, 199, 0)], float), np.array([(0, 1, 2)]))
 
 
 def unit_rays(frames):
-    """[F, pixels, 3] in the world's frame."""
+    """Return the directions [F, pixels, 3] in the world's frame."""
     row, column = np.mgrid[:SIDE, :SIDE].reshape(2, -1)
     inverse = np.linalg.inv(intrinsics(frames.field_of_view, SIDE, SIDE)).mT
     rays = np.column_stack([column, row, np.ones_like(row)]) @ inverse
@@ -39,10 +40,12 @@ def with_butfor(world, frames):
 def with_mujoco(world, frames):
     model = opengl.build(world, frames)
     model.geom_size[0, :2] = 0
-    data, rays = mujoco.MjData(model), unit_rays(frames).reshape(COUNT, -1)
+    data = mujoco.MjData(model)
+    rays = unit_rays(frames).reshape(COUNT, -1)
     opengl.pose(model, data, frames, 0)
     mujoco.mj_forward(model, data)
-    geoms, distances = np.empty((COUNT, SIDE**2), np.int32), np.empty(SIDE**2)
+    geoms = np.empty((COUNT, SIDE**2), np.int32)
+    distances = np.empty(SIDE**2)
 
     def cast():
         for origin, directions, found in zip(frames.camera_position, rays, geoms, strict=True):
@@ -71,7 +74,8 @@ def main():
         casters = [build(world, frames) for build in (with_butfor, with_mujoco, with_embree)]
         ours, *others = (cast() for cast in casters)
         assert all((theirs == ours)[ours > 1].mean() > 0.97 for theirs in others), "the casters see different scenes"
-        print(f"| {name} | {' | '.join(f'{rate:,.0f}' for rate in best_rates([(cast, COUNT) for cast in casters]))} |")
+        rates = best_rates([Job(cast, COUNT) for cast in casters])
+        print(f"| {name} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |")
 
 
 if __name__ == "__main__":

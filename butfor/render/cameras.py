@@ -92,7 +92,7 @@ def pinholes_of(frames: Frames, height: int) -> Pinholes:
 
 def views_of(frames: Frames, cameras: Pinholes) -> NDArray[np.void]:
     """Return a `VIEW` for each frame."""
-    direction = frames.light_direction
+    direction = np.asarray(frames.light_direction, np.float64)
     refuse("light_direction", direction, (direction == 0).all(axis=1), "give the way that the light travels")
     rotation = cameras.extrinsics[:, :3, :3]
     to_light = -inner(rotation, unit(direction)[:, None])

@@ -84,7 +84,7 @@ class Frames:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
-def refuse(name: str, values: Numbers, wrong: Flags, advice: str) -> None:
+def refuse(name: str, values: Numbers, wrong: Flags | np.bool_, advice: str) -> None:
     """Raise an error about the first frame that is `wrong` [F], if there is one."""
     if wrong.any():
         frame = int(wrong.argmax())

@@ -1,3 +1,8 @@
+"""Stored pixels and those drawn on demand are the same, and show the stored state."""
+
+from dataclasses import replace
+from unittest.mock import Mock
+
 import h5py
 import numpy as np
 import pytest
@@ -5,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import butfor as bf
-from butfor.datasets.pixels import encoder as films
-from butfor.jobs.building import pixel_tasks as drawing
+from butfor.datasets.pixels import encoder
+from butfor.datasets.pixels.on_demand import draw_group
+from butfor.jobs.building import pixel_tasks
 from butfor.jobs.building.shard import default_shard_size
 from butfor.jobs.planning.request import make_request
 from butfor.model.recipe import make_recipe
@@ -27,8 +33,14 @@ def dataset(tmp_path_factory):
 @pytest.fixture
 def drawn(monkeypatch):
     """The number of frames in each call of the renderer."""
-    counts, draw = [], Renderer.draw
-    monkeypatch.setattr(Renderer, "draw", lambda self, some, *rest: counts.append(len(some)) or draw(self, some, *rest))
+    counts = []
+    draw = Renderer.draw
+
+    def counted(self, frames, *rest):
+        counts.append(len(frames))
+        return draw(self, frames, *rest)
+
+    monkeypatch.setattr(Renderer, "draw", counted)
     return counts
 
 
@@ -54,9 +66,11 @@ def test_any_choice_of_frames_is_that_part_of_the_stored_array(dataset, arm, rep
 
 
 def test_frames_show_the_stored_variables(dataset):
-    twins, arm = dataset[1].counterfactual, 3
+    twins = dataset[1].counterfactual
+    arm = 3
     size = np.zeros((FRAMES, 3, 3), np.float32)
-    size[:, 1, 0], size[:, 2] = np.ravel(twins["series/ball.size"][arm]), (0.4, 0.3, 0.2)
+    size[:, 1, 0] = np.ravel(twins["series/ball.size"][arm])
+    size[:, 2] = (0.4, 0.3, 0.2)
     colors = [twins[f"variables/{name}.color"][arm] for name in ("floor", "ball", "box")]
     frames = Frames(
         twins.position[arm],
@@ -71,6 +85,23 @@ def test_frames_show_the_stored_variables(dataset):
         np.float32(0.9),
     )
     np.testing.assert_array_equal(twins.rgb[arm], Renderer(dataset.scene.world, 44, 35).draw(frames)["rgb"])
+
+
+@pytest.mark.parametrize("in_scene", [True, False])
+def test_a_look_property_that_is_not_stored_takes_its_default(dataset, in_scene):
+    """As in a dataset that was written before these properties existed."""
+    newer = ("light.direction", "light.color", "chase.field_of_view")
+    experiment = dataset.experiment
+    if not in_scene:
+        equations = tuple(variable for variable in experiment.scene.equations if variable.name not in newer)
+        experiment = replace(experiment, scene=replace(experiment.scene, equations=equations))
+
+    def read(path):
+        assert not path.endswith(newer)
+        return dataset[0][path]
+
+    images = draw_group(experiment, read, "observational", None, None, slice(None), "rgb", "44x35", "chase")
+    np.testing.assert_array_equal(images["rgb"], dataset[0]["observational/cameras/chase/rgb"])
 
 
 def test_twins_have_the_same_frames_until_the_arm_starts(dataset):
@@ -104,7 +135,7 @@ def test_flow_is_the_step_to_the_next_frame_and_the_last_has_none(dataset):
 
 
 def test_pixels_do_not_depend_on_shards_workers_or_the_memory_allowed(dataset, tmp_path, monkeypatch, drawn):
-    for module in (films, drawing):
+    for module in (encoder, pixel_tasks):
         monkeypatch.setattr(module, "DRAWN_BYTES", 30 * 44 * 35 * 14)
     assert contents(generate(tmp_path, repeats=2, shard_size=2, workers=2, **PIXELS)) == contents(dataset)
     assert max(drawn) <= 30
@@ -119,13 +150,14 @@ def test_pixels_do_not_depend_on_the_other_arms(dataset, tmp_path):
 
 
 def test_frames_that_twins_share_are_drawn_and_compressed_once(tmp_path, monkeypatch, drawn):
-    compressed, encode = [], films.encode
-    monkeypatch.setattr(films, "encode", lambda block, **how: compressed.append(1) or encode(block, **how))
+    encode = Mock(wraps=encoder.encode)
+    monkeypatch.setattr(encoder, "encode", encode)
     arms = ["ball.color=(0,0,1)@0.5", "none@0.1"]
     generate(tmp_path, groups=1, do=arms, repeats=0, render="rgb", resolution=16)
-    cameras, changed = 2, FRAMES - 15
+    cameras = 2
+    changed = FRAMES - 15
     assert sum(drawn) == cameras * (FRAMES + changed)
-    assert len(compressed) == cameras * 3
+    assert encode.call_count == cameras * 3
 
 
 def test_an_invalid_rollout_is_black_from_its_failure_on(tmp_path):

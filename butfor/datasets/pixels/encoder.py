@@ -1,4 +1,4 @@
-"""Turns groups into compressed pixels, a clip at a time: a few frames of one rollout, which are one row of chunks.
+"""Turns groups into compressed pixels, a *clip* at a time: a few frames of one rollout, which are one row of chunks.
 
 Twins share their past, so equal clips are drawn and compressed once, and so are the equal frames of unequal clips.
 """
@@ -6,122 +6,178 @@ Twins share their past, so equal clips are drawn and compressed once, and so are
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import ceil_div
 from butfor.datasets.pixels.on_demand import renderer_for
 from butfor.datasets.pixels.paths import pixel_path
-from butfor.datasets.pixels.renderer_inputs import Arrays, Looks, Rows, calibration, draw_rows
+from butfor.datasets.pixels.renderer_inputs import Arrays, InputRows, RendererInputs, calibration, draw_rows
 from butfor.datasets.storage.chunks import Chunks, encode
+from butfor.datasets.view.layout import LEADING_AXES
 from butfor.model.experiment import KINDS, Experiment
 from butfor.model.recipe import Recipe
 from butfor.render import DEPTH_SCALE
 
-CLIP_FRAMES, CLIP_PIXELS = 16, 2**22
-STRIPE_ROWS, STRIPE_BYTES = 16, 2**14
-"""Deflate looks back 32 kB, so a chunk holds a stripe of each frame that is narrow enough to find the one before."""
+MOST_CLIP_FRAMES = 16
+MOST_CLIP_PIXELS = 2**22
+
+# Deflate looks back 32 kB, so a chunk holds a stripe of each frame that is narrow enough to find the one before.
+MOST_STRIPE_ROWS = 16
+MOST_STRIPE_BYTES = 2**14
 
 DRAWN_BYTES = 2**26
 """About the most pixels that one worker holds uncompressed."""
 
-Place = tuple[str, tuple[int, ...]]
-"""A kind of rollout, and the index of a clip's first frame: group in the shard, arm, repeat and time."""
+
+class ClipPlace(NamedTuple):
+    """Where a clip belongs in a shard."""
+
+    kind: str
+    corner: tuple[int, ...]
+    """The index of its first frame: the group in the shard, any arm and repeat, and the time."""
 
 
 @dataclass(frozen=True)
-class Clips:
-    """Unequal clips of one moment and camera. `rows` is [clips, frames + 1, width], and each clip has its places."""
+class ClipBatch:
+    """Unequal clips of one moment and camera.
+
+    Attributes:
+        rows: The renderer's inputs [clips, frames + 1, width]. The extra frame is for flow.
+        places: For each clip, all the places that show it.
+    """
 
     camera: str
-    rows: Rows
-    places: list[list[Place]]
+    rows: InputRows
+    places: list[list[ClipPlace]]
 
 
 @dataclass(frozen=True)
-class Film:
-    """The pixels of one shard, of `groups` groups. Its methods take the experiment, so that it is cheap to send."""
+class PixelEncoder:
+    """Makes the pixels of a shard of `groups` groups. Its methods take the experiment, so it is cheap to send."""
 
     recipe: Recipe
     groups: int
 
     @cached_property
     def size(self) -> tuple[int, int]:
+        """The width and the height."""
         assert self.recipe.resolution
         return self.recipe.resolution
 
     def clip_frames(self, frames: int) -> int:
-        most = min(CLIP_FRAMES, max(CLIP_PIXELS // (self.size[0] * self.size[1]), 1))
-        return -(-frames // -(-frames // most))
+        """Return the length of the clips of a rollout with this many frames: as few as fit, of equal length."""
+        width, height = self.size
+        longest = min(MOST_CLIP_FRAMES, max(MOST_CLIP_PIXELS // (width * height), 1))
+        clips = ceil_div(frames, longest)
+        return ceil_div(frames, clips)
 
     def clip_bytes(self, frames: int) -> int:
+        """Return the uncompressed size of one clip of a rollout with this many frames."""
         return self.clip_frames(frames) * self.recipe.frame_bytes
 
     def calibration(self, experiment: Experiment, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-        """Each camera's matrices for these groups, by path."""
+        """Return each camera's matrices for the groups in `arrays`, by path."""
+        cameras = experiment.scene.cameras
         found = {}
-        for camera in experiment.scene.cameras:
-            looks = Looks(experiment, camera)
+        for camera in cameras:
+            inputs = RendererInputs(experiment, camera)
             for kind in KINDS:
-                rows = looks.rows({name: arrays[f"{kind}/{name}"] for name in looks.names}.__getitem__)
-                for name, matrices in calibration(rows[..., :-1, :], *self.size).items():
-                    found[pixel_path(kind, name, camera, experiment.scene.cameras)] = matrices
+                rows = _rows_of_kind(inputs, arrays, kind)[..., :-1, :]
+                for name, matrices in calibration(rows, *self.size).items():
+                    found[pixel_path(kind, name, camera, cameras)] = matrices
         return found
 
-    def cut(self, looks: Looks, group: Mapping[str, NDArray[Any]], index: int) -> Iterator[Clips]:
-        """The clips of the shard's group `index`, in lots that fit in memory."""
-        rollouts: list[tuple[str, tuple[int, ...], Rows]] = []
-        for kind in KINDS:
-            rows = looks.rows({name: group[f"{kind}/{name}"] for name in looks.names}.__getitem__)
-            rollouts += [(kind, (index, *place), rows[place]) for place in np.ndindex(rows.shape[:-2])]
-        frames = len(rollouts[0][2]) - 1
-        length, lot = self.clip_frames(frames), max(DRAWN_BYTES // self.clip_bytes(frames), 1)
+    def cut(self, inputs: RendererInputs, group: Mapping[str, NDArray[Any]], index: int) -> Iterator[ClipBatch]:
+        """Yield the clips of the shard's group `index`, whose arrays are `group`, in batches that fit in memory."""
+        rows_by_kind = {kind: _rows_of_kind(inputs, group, kind) for kind in KINDS}
+        frames = len(rows_by_kind["observational"]) - 1
+        length = self.clip_frames(frames)
+        batch_size = max(DRAWN_BYTES // self.clip_bytes(frames), 1)
         for start in range(0, frames, length):
-            # Only flow depends on the row after a clip. The last clip is filled up by repeating a row.
-            last = min(start + length, frames) - ("flow" not in self.recipe.render)
-            times = np.minimum(np.arange(start, start + length + 1), last)
-            distinct: dict[bytes, tuple[Rows, list[Place]]] = {}
-            for kind, place, rows in rollouts:
-                clip = rows[times]
-                distinct.setdefault(clip.tobytes(), (clip, []))[1].append((kind, (*place, start)))
-            clips, places = zip(*distinct.values(), strict=True)
-            for first in range(0, len(clips), lot):
-                yield Clips(looks.camera, np.stack(clips[first : first + lot]), list(places[first : first + lot]))
+            times = self._clip_times(start, length, frames)
+            clips = []
+            places: dict[bytes, list[ClipPlace]] = {}
+            for kind, rows in rows_by_kind.items():
+                for rollout in np.ndindex(rows.shape[:-2]):
+                    clip = rows[rollout][times]
+                    same_clips = places.setdefault(clip.tobytes(), [])
+                    if not same_clips:
+                        clips.append(clip)
+                    same_clips.append(ClipPlace(kind, (index, *rollout, start)))
+            places_by_clip = list(places.values())
+            for first in range(0, len(clips), batch_size):
+                batch = slice(first, first + batch_size)
+                yield ClipBatch(inputs.camera, np.stack(clips[batch]), places_by_clip[batch])
 
-    def draw(self, experiment: Experiment, clips: Clips) -> dict[str, Chunks]:
-        """The chunks of these clips by path, with every kind of rollout even if it has none."""
-        scene, channels = experiment.scene, self.recipe.render
-        now, then = (rows.reshape(-1, rows.shape[-1]) for rows in (clips.rows[:, :-1], clips.rows[:, 1:]))
-        distinct, numbers = _distinct(np.hstack([now, then]) if "flow" in channels else now)
-        images = draw_rows(renderer_for(scene.world, *self.size), now[distinct], then[distinct], channels)
-        numbers, leading = numbers.reshape(len(clips.rows), -1), (self.groups, len(experiment.arms), experiment.repeats)
+    def _clip_times(self, start: int, length: int, frames: int) -> NDArray[np.intp]:
+        """Return the indices of a clip's `length + 1` rows. Rows that nothing depends on repeat the one before."""
+        last = min(start + length, frames) - 1
+        if "flow" in self.recipe.render:
+            last += 1
+        return np.asarray(np.minimum(np.arange(start, start + length + 1), last))
+
+    def draw(self, experiment: Experiment, clips: ClipBatch) -> dict[str, Chunks]:
+        """Return the chunks of these clips by path, with every kind of rollout even if it has none."""
+        scene = experiment.scene
+        images, image_indices = self._draw_distinct_frames(experiment, clips)
+        _, clip_length = image_indices.shape
+        rollout_axes = (self.groups, len(experiment.arms), experiment.repeats)
         found = {}
         for channel, image in images.items():
-            height, pixel = image.shape[1], image.shape[2:]
-            rows = min(height, STRIPE_ROWS, max(STRIPE_BYTES // image[0, 0].nbytes, 1))
-            if height % rows:
-                image = np.pad(image, [(0, 0), (0, -height % rows), *[(0, 0)] * len(pixel)])
-            pieces: dict[str, list[tuple[tuple[int, ...], bytes]]] = {kind: [] for kind in KINDS}
-            for frames, places in zip(numbers, clips.places, strict=True):
-                for top in range(0, height, rows):
-                    piece, corner = encode(image[frames, top : top + rows], shuffle=False), (top, *[0] * len(pixel))
-                    for kind, place in places:
-                        pieces[kind].append((place + corner, piece))
-            for axes, kind in enumerate(KINDS, 1):
+            _, height, *row_shape = image.shape
+            stripe_rows = min(height, MOST_STRIPE_ROWS, max(MOST_STRIPE_BYTES // image[0, 0].nbytes, 1))
+            pieces = _encode_stripes(image, image_indices, clips.places, stripe_rows)
+            for kind in KINDS:
+                axes = LEADING_AXES[kind]
                 found[pixel_path(kind, channel, clips.camera, scene.cameras)] = Chunks(
-                    (*leading[:axes], scene.frames, height, *pixel),
-                    image.dtype,
-                    (*[1] * axes, numbers.shape[1], rows, *pixel),
-                    pieces[kind],
+                    shape=(*rollout_axes[:axes], scene.frames, height, *row_shape),
+                    dtype=image.dtype,
+                    chunk=(1,) * axes + (clip_length, stripe_rows, *row_shape),
+                    pieces=pieces[kind],
                     shuffle=False,
                     scale=DEPTH_SCALE if channel == "depth" else None,
                 )
         return found
 
+    def _draw_distinct_frames(self, experiment: Experiment, clips: ClipBatch) -> tuple[Arrays, NDArray[np.intp]]:
+        """Return each channel's images of the unequal frames, and the index of each frame's image [clips, frames]."""
+        count, _, width = clips.rows.shape
+        rows = clips.rows[:, :-1].reshape(-1, width)
+        following = clips.rows[:, 1:].reshape(-1, width)
+        compared = np.hstack([rows, following]) if "flow" in self.recipe.render else rows
+        # Numbering frames as they first appear keeps neighbours together, which the renderer draws fastest.
+        seen: dict[bytes, int] = {}
+        image_indices = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in compared])
+        _, distinct = np.unique(image_indices, return_index=True)
+        renderer = renderer_for(experiment.scene.world, *self.size)
+        images = draw_rows(renderer, rows[distinct], following[distinct], self.recipe.render)
+        return images, image_indices.reshape(count, -1)
 
-def _distinct(rows: Rows) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Where each unequal row first stands, in order, and for every row its number among those."""
-    seen: dict[bytes, int] = {}
-    numbers = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows])
-    return np.unique(numbers, return_index=True)[1], numbers
+
+Film = PixelEncoder
+Clips = ClipBatch
+
+
+def _rows_of_kind(inputs: RendererInputs, arrays: Mapping[str, NDArray[Any]], kind: str) -> InputRows:
+    return inputs.rows(lambda name: arrays[f"{kind}/{name}"])
+
+
+def _encode_stripes(
+    images: NDArray[Any], image_indices: NDArray[np.intp], places: list[list[ClipPlace]], stripe_rows: int
+) -> dict[str, list[tuple[tuple[int, ...], bytes]]]:
+    """Compress each stripe of each clip once, and return the pieces of `Chunks` for each kind of rollout."""
+    _, height, *row_shape = images.shape
+    missing_rows = ceil_div(height, stripe_rows) * stripe_rows - height
+    if missing_rows:
+        images = np.pad(images, [(0, 0), (0, missing_rows)] + [(0, 0)] * len(row_shape))
+    start_of_row = (0,) * len(row_shape)
+    pieces: dict[str, list[tuple[tuple[int, ...], bytes]]] = {kind: [] for kind in KINDS}
+    for frames, clip_places in zip(image_indices, places, strict=True):
+        for top in range(0, height, stripe_rows):
+            piece = encode(images[frames, top : top + stripe_rows], shuffle=False)
+            for place in clip_places:
+                pieces[place.kind].append(((*place.corner, top, *start_of_row), piece))
+    return pieces

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.datasets.pixels.paths import CALIBRATION
-from butfor.datasets.pixels.renderer_inputs import Arrays, Looks, calibration, draw_rows
+from butfor.datasets.pixels.renderer_inputs import Arrays, RendererInputs, calibration, draw_rows
 from butfor.errors import InputError, listed, suggest
-from butfor.model.experiment import KINDS, Experiment, require_kind
+from butfor.model.experiment import Experiment, require_kind
 from butfor.model.recipe import CHANNELS, read_resolution
 from butfor.render import Renderer
 
@@ -18,7 +18,7 @@ Resolution = int | str | Sequence[int]
 FrameIndex = int | slice | Sequence[int] | NDArray[np.integer[Any]]
 
 renderer_for = lru_cache(maxsize=8)(Renderer)
-_looks_for = lru_cache(maxsize=8)(Looks)
+_inputs_for = lru_cache(maxsize=8)(RendererInputs)
 
 
 def draw_group(
@@ -32,32 +32,61 @@ def draw_group(
     resolution: Resolution,
     camera: str | None,
 ) -> Arrays:
-    """`read` gives one group's array for a path. See `Dataset.draw` for the rest."""
+    """Return channels of one group's rollouts, by name.
+
+    `read` gives the group's array for a path. The other arguments are those of `Dataset.draw`.
+    """
     names = listed(channels)
     for name in names:
         if name not in CHANNELS + CALIBRATION:
             raise InputError(f"no channel {name!r}; {suggest(str(name), CHANNELS + CALIBRATION)}")
-    size, chosen = read_resolution(resolution), _rollouts(experiment, kind, arm, repeat)
-    try:
-        times = np.arange(experiment.scene.frames)[list(frames) if isinstance(frames, Sequence) else frames]
-    except (IndexError, TypeError):
-        raise InputError(f"no frames {frames!r}; give whole numbers below {experiment.scene.frames}") from None
-    rows = _looks_for(experiment, camera).rows(lambda name: read(f"{kind}/{name}")[chosen])
-    now, then = (rows[..., times + ahead, :] for ahead in (0, 1))
-    found = calibration(now, *size) if set(names) & set(CALIBRATION) else {}
-    if drawn := [name for name in names if name in CHANNELS]:
-        flat = (each.reshape(-1, rows.shape[-1]) for each in (now, then))
-        images = draw_rows(renderer_for(experiment.scene.world, *size), next(flat), next(flat), drawn)
-        found |= {name: image.reshape(*now.shape[:-1], *image.shape[1:]) for name, image in images.items()}
+    width, height = read_resolution(resolution)
+    rollouts = _rollout_index(experiment, kind, arm, repeat)
+    times = _frame_numbers(frames, experiment.scene.frames)
+
+    all_rows = _inputs_for(experiment, camera).rows(lambda name: read(f"{kind}/{name}")[rollouts])
+    rows = np.take(all_rows, times, axis=-2)
+    *leading, row_width = rows.shape
+    found = {}
+    if any(name in CALIBRATION for name in names):
+        found = calibration(rows, width, height)
+    drawn = [name for name in names if name in CHANNELS]
+    if drawn:
+        following = np.take(all_rows, times + 1, axis=-2)
+        renderer = renderer_for(experiment.scene.world, width, height)
+        images = draw_rows(renderer, rows.reshape(-1, row_width), following.reshape(-1, row_width), drawn)
+        for name, image in images.items():
+            found[name] = image.reshape(*leading, *image.shape[1:])
     return {name: found[name] for name in names}
 
 
-def _rollouts(experiment: Experiment, kind: str, arm: int | None, repeat: int | None) -> tuple[int | slice, ...]:
+def _frame_numbers(frames: FrameIndex, count: int) -> NDArray[np.intp]:
+    # NumPy would take a tuple as one index for each axis.
+    index = list(frames) if isinstance(frames, Sequence) else frames
+    try:
+        return np.asarray(np.arange(count)[index])
+    except (IndexError, TypeError):
+        raise InputError(f"no frames {frames!r}; give whole numbers below {count}") from None
+
+
+def _rollout_index(experiment: Experiment, kind: str, arm: int | None, repeat: int | None) -> tuple[int | slice, ...]:
+    """Return the index into one group's array of this kind. An arm or a repeat that is None keeps its axis."""
     require_kind(kind)
-    axes = [("arm", arm, len(experiment.arms)), ("repeat", repeat, experiment.repeats)]
-    for axis, (name, index, count) in enumerate(axes):
-        if index is not None and axis >= KINDS.index(kind):
-            raise InputError(f"{kind} rollouts have no {name}; leave it out, or ask for kind={KINDS[axis + 1]!r}")
-        if index is not None and not (isinstance(index, int | np.integer) and -count <= index < count):
-            raise InputError(f"no {name} {index!r}; the dataset has {count}, numbered from 0")
-    return tuple(slice(None) if index is None else index for _, index, _ in axes[: KINDS.index(kind)])
+    index: list[int | slice] = []
+    if kind != "observational":
+        index.append(_axis_index("arm", arm, len(experiment.arms)))
+    elif arm is not None:
+        raise InputError(f"{kind} rollouts have no arm; leave it out, or ask for kind='counterfactual'")
+    if kind == "interventional":
+        index.append(_axis_index("repeat", repeat, experiment.repeats))
+    elif repeat is not None:
+        raise InputError(f"{kind} rollouts have no repeat; leave it out, or ask for kind='interventional'")
+    return tuple(index)
+
+
+def _axis_index(name: str, index: int | None, count: int) -> int | slice:
+    if index is None:
+        return slice(None)
+    if not (isinstance(index, int | np.integer) and -count <= index < count):
+        raise InputError(f"no {name} {index!r}; the dataset has {count}, numbered from 0")
+    return index

@@ -10,26 +10,37 @@ from butfor.model.recipe import CHANNELS, Recipe
 
 CALIBRATION = ("intrinsics", "extrinsics")
 
-_PATH = re.compile(rf"(?:{'|'.join(KINDS)})/(?:cameras/[^/]+/)?({'|'.join(CHANNELS + CALIBRATION)})")
+_PATH = re.compile(rf"(?:{'|'.join(KINDS)})/(?:cameras/[^/]+/)?(?P<name>{'|'.join(CHANNELS + CALIBRATION)})")
 
 
 def pixel_path(kind: str, name: str, camera: str, cameras: tuple[str, ...]) -> str:
-    """The first camera's arrays lie beside the state, and each other camera has a folder."""
-    return f"{kind}/{name}" if camera == cameras[0] else f"{kind}/cameras/{camera}/{name}"
+    """Return the path of a channel or a calibration. The first camera's lie beside the state; others have a folder."""
+    if camera == cameras[0]:
+        return f"{kind}/{name}"
+    return f"{kind}/cameras/{camera}/{name}"
 
 
 def is_pixel_path(path: str) -> bool:
-    """Whether an array is a channel or a camera's calibration, and so is drawn from the others."""
+    """Return whether an array is a channel or a camera's calibration, and so is drawn from the others."""
     return _PATH.fullmatch(path) is not None
 
 
 def holds_pixels(file: h5py.File, recipe: Recipe) -> bool:
-    """Whether a shard has all of a recipe's channels, at its resolution."""
-    arrays = (file.get(f"observational/{channel}") for channel in recipe.render)
-    return all(array is not None and array.shape[3:1:-1] == recipe.resolution for array in arrays)
+    """Return whether a shard has all of a recipe's channels, at its resolution."""
+    for channel in recipe.render:
+        array = file.get(f"observational/{channel}")
+        if array is None:
+            return False
+        height_and_width = array.shape[2:4]  # after the groups and the frames
+        if tuple(reversed(height_and_width)) != recipe.resolution:
+            return False
+    return True
 
 
 def is_listed(path: str, manifest: Manifest) -> bool:
-    """False for pixels that an unfinished `butfor render` has put in some shards: they are not yet the dataset's."""
-    match, channels = _PATH.fullmatch(path), manifest.recipe.render
-    return match is None or (bool(channels) and match[1] in channels + CALIBRATION)
+    """Return whether an array belongs to the dataset, unlike pixels that an unfinished `butfor render` has left."""
+    match = _PATH.fullmatch(path)
+    if match is None:
+        return True
+    channels = manifest.recipe.render
+    return bool(channels) and match["name"] in channels + CALIBRATION

@@ -1,6 +1,7 @@
 """Frames as an MP4 or a GIF. The libraries come with the `video` extra."""
 
 import io
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from butfor.arrays import ceil_div
 from butfor.datasets.storage.folder import replacing
 from butfor.errors import InputError, RunError, import_extra
 
@@ -18,59 +20,110 @@ FASTEST_GIF = 50
 """Frames a second. Browsers show a shorter frame for a tenth of a second."""
 
 _BT709 = 1
+"""FFmpeg's number for the colour space and the primaries of HD video."""
+
+_LARGEST_RATE_DENOMINATOR = 1001
+
+_PALETTE_COLORS = 255
+_NOT_LOOKED_UP = 255
+"""The one index that the palette leaves free."""
 _EXACT_COLORS = 48
+_PALETTE_FRAMES = 8
+"""About how many frames the palette is chosen from."""
 
 
-def mp4_bytes(frames: Video, fps: float, quality: int = 18, stills: bool = False, causal: bool = False) -> bytes:
-    """H.264 as every browser plays it, which is lossy. `quality` is x264's rate factor: lower is better and larger.
+def mp4_bytes(frames: Video, fps: float, *, quality: int = 18, stills: bool = False, causal: bool = False) -> bytes:
+    """Return frames as H.264, as every browser plays it, which is lossy.
 
-    An odd width or height gains a copy of its last column or row. With `stills`, each frame is coded alone and alike,
-    so its pixels do not depend on the order of the frames. With `causal`, they do not depend on later frames.
+    Args:
+        frames: The pictures. An odd width or height gains a copy of its last column or row.
+        fps: Frames a second.
+        quality: x264's rate factor: lower is better and larger.
+        stills: Code each frame alone and alike, so that its pixels do not depend on the order of the frames.
+        causal: Keep a frame's pixels from depending on later frames.
     """
     av = import_extra("av", "video")
-    height, width = frames.shape[1:3]
+    _, height, width, _ = frames.shape
+    extra_rows = height % 2
+    extra_columns = width % 2
+    rate = Fraction(fps).limit_denominator(_LARGEST_RATE_DENOMINATOR)
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp4") as container:
-        options = {"qp" if stills or causal else "crf": str(quality), "preset": "veryfast", "threads": "1"}
-        options |= {"g": "1"} if stills else {"tune": "zerolatency"} if causal else {}
-        stream = container.add_stream("libx264", rate=Fraction(fps).limit_denominator(1001), options=options)
+        stream = container.add_stream(
+            "libx264", rate=rate, options=_x264_options(quality, stills=stills, causal=causal)
+        )
         codec = stream.codec_context
-        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-        codec.colorspace = codec.color_primaries = _BT709
+        codec.width = width + extra_columns
+        codec.height = height + extra_rows
+        codec.pix_fmt = "yuv420p"
+        codec.colorspace = _BT709
+        codec.color_primaries = _BT709
         for frame in frames:
-            even = np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
+            even = np.pad(frame, [(0, extra_rows), (0, extra_columns), (0, 0)], mode="edge")
             picture = av.VideoFrame.from_ndarray(even, format="rgb24")
             container.mux(stream.encode(picture.reformat(format="yuv420p", dst_colorspace="ITU709", threads=1)))
         container.mux(stream.encode())
     return buffer.getvalue()
 
 
+def _x264_options(quality: int, *, stills: bool, causal: bool) -> dict[str, str]:
+    """A constant quantiser, `qp`, treats all frames alike. A rate factor, `crf`, adapts to those around each."""
+    common = {"preset": "veryfast", "threads": "1"}
+    if stills:
+        return {"qp": str(quality), **common, "g": "1"}  # a key frame in every group of 1
+    if causal:
+        return {"qp": str(quality), **common, "tune": "zerolatency"}
+    return {"crf": str(quality), **common}
+
+
 def gif_bytes(frames: Video, fps: float) -> bytes:
-    """A looping GIF that plays in real time. All frames share one palette, so what stands still takes no room."""
-    image = import_extra("PIL.Image", "video")
+    """Return a looping GIF that plays in real time. All frames share a palette, so what stands still takes no room."""
+    pillow = import_extra("PIL.Image", "video")
     step = int(np.ceil(fps / FASTEST_GIF))
-    ends = 10 * np.round(np.arange(0, len(frames) + step, step) * 100 / fps)
-    colors, counts = np.unique(_packed(frames[:: -(-len(frames) // 8)]), return_counts=True)
-    # The commonest colours stay exact. The rest are weighted by less than their area, to leave some for small bodies.
-    swatch = _unpacked(np.repeat(colors, np.sqrt(counts).astype(int)))
-    palette = _unpacked(colors[np.argsort(-counts, kind="stable")[:_EXACT_COLORS]]).ravel().tolist()
-    palette += image.fromarray(swatch[None]).quantize(255 - _EXACT_COLORS, kmeans=2).getpalette()
-    # Pillow's own search for the nearest colour ignores two bits of each channel, so it would miss the exact ones.
-    tree, nearest = KDTree(np.reshape(palette, (-1, 3))), np.full(2**24, 255, np.uint8)
+    palette = _palette(frames[:: ceil_div(len(frames), _PALETTE_FRAMES)])
     pictures = []
-    for packed in map(_packed, frames[::step]):
-        new = np.unique(packed[nearest[packed] == 255])
-        nearest[new] = tree.query(_unpacked(new))[1]
-        pictures.append(image.fromarray(nearest[packed]))
-        pictures[-1].putpalette(palette)
+    for indices in _nearest_in_palette(frames[::step], palette):
+        picture = pillow.fromarray(indices)
+        picture.putpalette(palette)
+        pictures.append(picture)
+
+    # A GIF counts in hundredths of a second. Rounding the starts, and not the durations, keeps it from drifting.
+    starts = np.round(np.arange(0, len(frames) + step, step) * 100 / fps)
+    milliseconds = np.diff(10 * starts).astype(int).tolist()
     first, *rest = pictures
+    duration = milliseconds if rest else milliseconds[0]
     buffer = io.BytesIO()
-    durations = np.diff(ends).astype(int).tolist()
-    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations if rest else durations[0], loop=0)
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
     return buffer.getvalue()
 
 
+def _palette(frames: Video) -> list[int]:
+    """Return a flat list of each colour's red, green and blue. The commonest colours stay exact."""
+    pillow = import_extra("PIL.Image", "video")
+    colors, counts = np.unique(_packed(frames), return_counts=True)
+    commonest = colors[np.argsort(-counts, kind="stable")[:_EXACT_COLORS]]
+    # The rest are weighted by less than their area, to leave some for small bodies.
+    swatch = _unpacked(np.repeat(colors, np.sqrt(counts).astype(int)))
+    quantised = pillow.fromarray(swatch[None]).quantize(_PALETTE_COLORS - _EXACT_COLORS, kmeans=2)
+    return [*_unpacked(commonest).ravel().tolist(), *quantised.getpalette()]
+
+
+def _nearest_in_palette(frames: Video, palette: list[int]) -> Iterator[NDArray[np.uint8]]:
+    """Yield each frame as indices [H, W] into the palette.
+
+    Pillow's own search ignores two bits of each channel, so it would miss the exact colours.
+    """
+    tree = KDTree(np.reshape(palette, (-1, 3)))
+    nearest = np.full(2**24, _NOT_LOOKED_UP, np.uint8)
+    for frame in frames:
+        colors = _packed(frame)
+        new_colors = np.unique(colors[nearest[colors] == _NOT_LOOKED_UP])
+        _, nearest[new_colors] = tree.query(_unpacked(new_colors))
+        yield nearest[colors]
+
+
 def _packed(rgb: Video) -> NDArray[np.uint32]:
+    """Return colours [..., 3] as one number each."""
     red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
     return np.asarray(red | green << 8 | blue << 16, np.uint32)
 
@@ -88,12 +141,13 @@ def require_video_path(path: Path) -> None:
 
 
 def write_video(path: Path, frames: Video, fps: float) -> None:
-    """An MP4 or a GIF, as the name's ending says."""
+    """Write an MP4 or a GIF, as the name's ending says."""
     require_video_path(path)
     write_bytes(path, ENCODERS[path.suffix.lower()](frames, fps))
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, and make its folder if need be."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
