@@ -15,7 +15,7 @@ from butfor.arrays import Flags, Indices, ceil_div
 from butfor.datasets.storage.assets import read_mesh, write_meshes
 from butfor.datasets.storage.folder import MANIFEST, replacing
 from butfor.errors import InputError, RunError
-from butfor.model.arms.resolving import read_arms
+from butfor.model.arms.resolving import Arm, read_stored_arms
 from butfor.model.experiment import Experiment
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import Recipe
@@ -139,7 +139,7 @@ class Manifest(BaseModel):
         return sum(min(self.shard_size, self.groups - index * self.shard_size) for index in shards)
 
     def stores(self, path: str) -> bool:
-        """Whether the dataset has an array that a simulation gives. It lacks those of properties added since."""
+        """Whether the dataset has an array that a simulation gives here, going by its own lists of names."""
         folder, _, name = path.partition("/")[2].partition("/")
         if folder == "variables":
             return name in self._stored_variables
@@ -187,8 +187,10 @@ class Manifest(BaseModel):
         return self.model_construct(**fields)
 
 
-def experiment_of(recipe: Recipe, scene: Scene) -> Experiment:
-    arms = read_arms(scene.default_arms if recipe.do is None else recipe.do, scene)
+def experiment_of(recipe: Recipe, scene: Scene, arms: tuple[Arm, ...] | None = None) -> Experiment:
+    """A recipe's experiment, whether or not today's rules let it run. Without `arms`, they are read as stored ones."""
+    if arms is None:
+        arms = read_stored_arms(recipe.do or (), scene)
     return Experiment(
         scene,
         arms,

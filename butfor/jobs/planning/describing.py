@@ -38,7 +38,9 @@ def describe(
 ) -> Manifest:
     """The manifest of a recipe whose arms and shard size are filled in."""
     scene = experiment.scene
-    units = {variable.name: variable.spec.unit for variable in scene.equations if variable.spec and variable.spec.unit}
+    recorded = {*experiment.variables, *experiment.series}
+    described = [variable for variable in scene.equations if not variable.implied or variable.name in recorded]
+    units = {variable.name: variable.spec.unit for variable in described if variable.spec and variable.spec.unit}
     manifest = Manifest(
         fingerprint=fingerprint(recipe, experiment, selection),
         recipe=recipe,

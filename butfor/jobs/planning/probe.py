@@ -42,7 +42,8 @@ def probe(simulator: Simulator) -> str:
     valid = rollouts.worlds.failure == 0
     for state in rollouts.worlds.snapshot():
         digest.update(_canonical_bytes(state[valid]))
-    for variable in scene.equations:
+    # A property that is added later must not change the probe of a dataset that does not use it.
+    for variable in scene.stored_equations:
         if variable.name not in scene.outcomes:
             digest.update(_canonical_bytes(rollouts.equations.values[variable.name]))
     return digest.hexdigest()[:DIGEST_DIGITS]

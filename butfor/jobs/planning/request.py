@@ -14,10 +14,12 @@ from butfor.datasets.storage.manifest import experiment_of
 from butfor.errors import InputError, read_count
 from butfor.jobs.building.shard import group_bytes
 from butfor.jobs.planning.selection import read_filter
+from butfor.model.arms.resolving import read_arms
 from butfor.model.experiment import Experiment
 from butfor.model.language.decorator import SceneFunction
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import RUN_KEYS, Recipe, make_recipe, read_recipe
+from butfor.model.rules import require_may_run
 from butfor.model.scene import Scene
 from butfor.model.scene_json import has_stand_in, plain_data
 from butfor.scenes import find_scene
@@ -74,8 +76,9 @@ def make_request(source: SceneSource, given: Mapping[str, object]) -> Request:
 
 
 def experiment_to_run(recipe: Recipe, scene: Scene) -> Experiment:
-    """A recipe's experiment on a scene. Raises `InputError` unless today's rules let it run."""
-    experiment = experiment_of(recipe, scene)
+    """The experiment of a recipe whose arms are filled in. Raises `InputError` unless today's rules let it run."""
+    experiment = experiment_of(recipe, scene, read_arms(recipe.do or (), scene))
+    require_may_run(experiment)
     require_within(
         group_bytes(experiment), LIMITS.group_bytes, "bytes in one group (use fewer arms, repeats or frames)"
     )
