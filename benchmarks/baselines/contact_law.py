@@ -16,58 +16,84 @@ from numba import types
 from butfor.compiled.kernels import callback
 from butfor.compiled.structs import pointer_to
 from butfor.sim.engines.mujoco import native
-from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, IMPACT, aim, revise, slip_after, wanted_speed
+from butfor.sim.engines.mujoco.law import (
+    ContactTarget,
+    is_impact,
+    revise_references,
+    set_reference,
+    slip_after,
+    target_speed,
+)
+from butfor.sim.engines.records import struct_of
 
 SLIP_CHANGE = 0.05
 """The most, in m/s, by which the last step's acceleration is trusted to change a slip."""
 
-IMPACT_WORDS = IMPACT.dtype.itemsize // 8
+WORD_BYTES = 8
+TARGET_WORDS = struct_of(ContactTarget).dtype.itemsize // WORD_BYTES
 OPTION_OFFSET = native.OPTION_OFFSET
 
 
 def imported(name: str, arguments: int) -> Any:
+    """One of MuJoCo's functions of this many pointers, for compiled code."""
     binding.add_symbol(name, native.address_of(name))
     return types.ExternalFunction(name, types.void(*[types.intp] * arguments))
 
 
-actuate, accelerate, solve = (imported(f"mj_fwd{stage}", 2) for stage in ("Actuation", "Acceleration", "Constraint"))
-to_rows = imported("mj_mulJacVec", 4)
-model_at, data_at, option_at = pointer_to(native.MODEL), pointer_to(native.DATA), pointer_to(native.OPTION)
-impacts_at, numbers_at = pointer_to(IMPACT), pointer_to("f8")
+actuate = imported("mj_fwdActuation", 2)
+accelerate = imported("mj_fwdAcceleration", 2)
+solve = imported("mj_fwdConstraint", 2)
+times_jacobian = imported("mj_mulJacVec", 4)
+
+model_at = pointer_to(native.MODEL)
+data_at = pointer_to(native.DATA)
+option_at = pointer_to(native.OPTION)
+targets_at = pointer_to(struct_of(ContactTarget))
+numbers_at = pointer_to("f8")
 
 
 @callback(types.void(types.intp, types.intp))
 def control(model_address: int, data_address: int) -> None:
-    model, data = model_at(model_address)[0], data_at(data_address)[0]
+    model = model_at(model_address)[0]
+    data = data_at(data_address)[0]
     step = option_at(model_address + OPTION_OFFSET)[0].timestep
     if data.nefc == 0:
         return
-    room = np.empty(data.nefc + IMPACT_WORDS * data.ncon)
-    response_address = np.intp(room.ctypes.data)
-    response, impacts = numbers_at(response_address), impacts_at(response_address + 8 * data.nefc)
-    to_rows(model_address, data_address, response_address, int(data.qacc_warmstart))
-    count, struck = 0, False
+    scratch = np.empty(data.nefc + TARGET_WORDS * data.ncon)
+    rows_address = np.intp(scratch.ctypes.data)
+    row_accelerations = numbers_at(rows_address)
+    targets = targets_at(rows_address + WORD_BYTES * data.nefc)
+
+    times_jacobian(model_address, data_address, rows_address, int(data.qacc_warmstart))
+    count = 0
+    impact = False
     for index in range(data.ncon):
-        contact, impact = data.contact[index], impacts[count]
+        contact = data.contact[index]
         row = contact.efc_address
         if row >= 0:
             restitution = math.sqrt(model.geom_user[contact.geom[0]] * model.geom_user[contact.geom[1]])
-            impact.row, impact.friction = row, contact.friction[0]
-            impact.wanted = wanted_speed(contact.dist, data.efc_vel[row], restitution, step)
-            slip = slip_after(data, row, response, 0.0)
-            impact.guess = min(max(slip_after(data, row, response, step), slip - SLIP_CHANGE), slip + SLIP_CHANGE)
-            aim(data, impact, step)
-            count, struck = count + 1, struck or data.efc_vel[row] < -BOUNCE_SPEED
-    if struck:
+            slip_now = slip_after(data, row, row_accelerations, 0.0)
+            slip_next = slip_after(data, row, row_accelerations, step)
+            target = targets[count]
+            target.row = row
+            target.friction = contact.friction[0]
+            target.normal_speed = target_speed(contact.dist, data.efc_vel[row], restitution, step)
+            target.guessed_slip = min(max(slip_next, slip_now - SLIP_CHANGE), slip_now + SLIP_CHANGE)
+            set_reference(data, target, step)
+            count += 1
+            impact |= is_impact(data, target)
+
+    if impact:
         actuate(model_address, data_address)
         accelerate(model_address, data_address)
     passes = 0
-    while struck:
+    again = impact
+    while again:
         solve(model_address, data_address)
-        to_rows(model_address, data_address, response_address, int(data.qacc))
+        times_jacobian(model_address, data_address, rows_address, int(data.qacc))
         passes += 1
-        struck = revise(data, impacts, count, response, step, passes)
-    room[0] = 0  # keeps the array alive until here
+        again = revise_references(data, targets, count, row_accelerations, step, passes)
+    scratch[0] = 0  # keeps the array alive until here
 
 
 def install_law() -> None:

@@ -23,12 +23,11 @@ def model_of(name: str, stock: bool) -> mujoco.MjModel:
     bodies = [f'<body pos="0 0 {9 + i}"><freejoint/>{geom}</body>' for i, geom in enumerate(geoms[len(task.fixed) :])]
     law = ""
     if not stock:
-        from butfor.sim.engines.mujoco.law import MARGIN, SOFTNESS
+        from butfor.sim.engines.mujoco.model import GEOM_MARGIN, IMPEDANCE
 
-        stiff = 1 - 3 * SOFTNESS
         law = (
             '<option cone="elliptic" fricmix="geometric" integrator="implicitfast"><flag warmstart="disable"/></option>'
-            f'<default><geom margin="{MARGIN / 2}" solimp="{stiff} {stiff} 0.001"/></default>'
+            f'<default><geom margin="{GEOM_MARGIN}" solimp="{IMPEDANCE} {IMPEDANCE} 0.001"/></default>'
         )
     model = mujoco.MjModel.from_xml_string(
         f'<mujoco><option timestep="{1 / FPS / SUBSTEPS}"/>{law}<size nuser_geom="1"/>'

@@ -211,7 +211,7 @@ def test_adding_arms_repeats_or_groups_leaves_the_others_alone():
 def test_a_group_larger_than_the_engine_is_the_same_in_several_passes(monkeypatch, resample):
     billiards = find_scene("billiards")(duration=1, balls=3)
     whole = run(billiards, *billiards.default_arms, repeats=2, resample=resample)
-    monkeypatch.setattr("butfor.sim.engines.mujoco.ENGINE.capacity", 4)
+    monkeypatch.setattr("butfor.sim.engines.mujoco.engine.MujocoEngine.capacity", 4)
     split = run(billiards, *billiards.default_arms, repeats=2, resample=resample)
     assert whole.keys() == split.keys()
     for path, array in whole.items():

@@ -3,6 +3,7 @@
 import functools
 from importlib import import_module
 
+from butfor.model.engines import engine_spec
 from butfor.sim.engines.protocol import Engine
 from butfor.sim.engines.self_check import check_engine
 
@@ -10,7 +11,8 @@ from butfor.sim.engines.self_check import check_engine
 @functools.cache
 def engine_type(name: str) -> type[Engine]:
     """The class of a registered engine. One that uses its library's internals has first passed the self-check."""
-    engine: type[Engine] = import_module(f"{__name__}.{name}").ENGINE
+    spec = engine_spec(name)
+    engine: type[Engine] = getattr(import_module(spec.module), spec.class_name)
     library = getattr(engine, "library", None)
     if library is not None:
         check_engine(engine, library)

@@ -8,6 +8,7 @@ import functools
 from typing import Annotated, Any, Protocol, Self, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 
 from butfor.compiled.structs import Struct
 
@@ -16,6 +17,9 @@ Element = TypeVar("Element")
 Byte = Annotated[int, "u1"]
 Int32 = Annotated[int, "i4"]
 """An `Annotated` field names its own layout: a NumPy type code or a `Struct`."""
+
+Table = NDArray[np.void]
+"""An array of records, as Python sees it."""
 
 SCALARS = {bool: "?", int: "i8", float: "f8"}
 
@@ -40,6 +44,11 @@ def struct_of(record: type, within: np.dtype[Any] | None = None) -> Struct:
     """
     hints = get_type_hints(record, include_extras=True)
     return Struct({name: _layout(hint) for name, hint in hints.items()}, within)
+
+
+def table_of(record: type, *shape: int) -> Table:
+    """An array of records whose fields are all zero."""
+    return np.zeros(shape, struct_of(record).dtype)
 
 
 def _layout(hint: Any) -> Any:

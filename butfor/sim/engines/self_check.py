@@ -4,6 +4,7 @@ An engine that uses its library's internals could, under another build of that l
 world holds four independent parts: a ball falls, a box slides, a ball bounces, and a motor drives a slider.
 """
 
+import contextlib
 import math
 from typing import NamedTuple
 
@@ -51,16 +52,16 @@ class Answer(NamedTuple):
 
 def check_engine(engine_type: type[Engine], library: Library) -> None:
     """Raise the library's refusal unless the engine solves the problem."""
-    engine = engine_type(WORLD, 1, contacts=True)
-    try:
+    with (
+        library.looking_up("something that the engine calls"),
+        contextlib.closing(engine_type(WORLD, 1, contacts=True)) as engine,
+    ):
         only_world = np.zeros(1, np.int64)
         body_count = len(WORLD.bodies)
         engine.start(only_world, _parameters(), _initial_state(), np.zeros((1, 1, len(JOINT_STATE))))
         engine.advance(only_world, STEPS, np.zeros((1, body_count, LOAD_WIDTH)), np.zeros((1, 1)))
         failure = Failure(int(engine.failure[0]))
         answers = _answers(engine)
-    finally:
-        engine.close()
     if failure != Failure.NONE:
         raise library.refusal(f"a small known problem failed as '{failure.name.lower()}'")
     for answer in answers:

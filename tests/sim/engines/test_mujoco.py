@@ -34,15 +34,16 @@ from benchmarks.stepping import billiards, crate, plain_batch, pyramid
 from butfor.errors import RunError
 from butfor.model.failures import Failure
 from butfor.model.world import Part
-from butfor.sim.engines.mujoco import native, workspace
+from butfor.sim.engines.mujoco import allocation, native
 
 CUBE = (0.1, 0.1, 0.1)
+ADVICE = r"\. Version 4\.2\.0 is known to work; run: pip install"
 
 
 def run_with(setups, steps, **constants) -> Rig:
     with pytest.MonkeyPatch.context() as patch:
         for name, value in constants.items():
-            patch.setattr(workspace, name, value)
+            patch.setattr(allocation, name, value)
         rig = Rig("mujoco", *setups)
     rig.advance(steps)
     assert not rig.engine.failure.any()
@@ -101,7 +102,7 @@ def test_sparse_and_dense_islands_move_alike(setup, steps):
 def test_a_sleeping_tower_matches_one_that_is_solved_at_every_step_and_falls_alike():
     blocks = [box(CUBE, (0.01 * level, 0, 0.05 + 0.1 * level)) for level in range(3)]
     setup = Setup([floor(), *blocks, ball(0.04, (-2, 0, 0.04), velocity=(2.8, 0, 0))])
-    asleep, solved = (run_with([setup], 150, SUPPORTS_PER_BODY=room) for room in (6, 0))
+    asleep, solved = (run_with([setup], 150, SLEEPING_PAIRS_PER_BODY=room) for room in (6, 0))
     assert [rig.engine._bodies["awake"][0, 1:4].sum() for rig in (asleep, solved)] == [0, 3]
     assert asleep.engine.state.tobytes() == solved.engine.state.tobytes()
     np.testing.assert_allclose(asleep.engine.impulse, solved.engine.impulse, rtol=1e-4)
@@ -110,10 +111,10 @@ def test_a_sleeping_tower_matches_one_that_is_solved_at_every_step_and_falls_ali
 
 
 def test_whether_an_island_sleeps_does_not_depend_on_other_islands():
-    """With room for one support to a body, a box in a corner does not sleep, however much room the others leave."""
+    """With room for one pair to a body, a box in a corner does not sleep, however much room the others leave."""
     walls = [box((0.1, 1, 1), (0.1, 0, 0), fixed=True), box((1, 0.1, 1), (0, 0.1, 0), fixed=True)]
     setup = Setup([floor(), *walls, box(CUBE, (0, 0, 0.05)), box(CUBE, (5, 5, 0.05))])
-    rig = run_with([setup, setup.with_body(4, present=0)], 60, SUPPORTS_PER_BODY=1)
+    rig = run_with([setup, setup.with_body(4, present=0)], 60, SLEEPING_PAIRS_PER_BODY=1)
     assert rig.engine._bodies["awake"][:, 3:].tolist() == [[True, False], [True, False]]
 
 
@@ -245,7 +246,7 @@ def test_tunnelling_is_found_between_bodies_far_apart_in_the_arrays():
 
 
 def test_running_out_of_room_for_contacts_is_a_failure(monkeypatch):
-    monkeypatch.setattr(workspace, "TOUCHES_PER_GEOM", 1)
+    monkeypatch.setattr(allocation, "CONTACTS_PER_GEOM", 1)
     rig = Rig("mujoco", pyramid(0))
     rig.advance(1)
     assert rig.engine.failure[0] == Failure.DROPPED_CONTACTS
@@ -294,8 +295,26 @@ def test_the_engine_and_a_users_own_model_do_not_feel_each_other():
 
 def test_structs_that_are_laid_out_otherwise_are_refused(monkeypatch):
     monkeypatch.setattr(native, "OPTION_OFFSET", native.OPTION_OFFSET + 8)
-    with pytest.raises(RunError, match="where butfor expects it; run: pip install"):
+    with pytest.raises(RunError, match=f"where butfor expects it{ADVICE}"):
         native.check_layouts.__wrapped__()
+
+
+@pytest.mark.parametrize(
+    ("struct", "fields", "complaint"),
+    [
+        ("mjNoSuchStruct", {"nv": int}, "the struct mjNoSuchStruct is missing"),
+        ("mjModel", {"no_such_field": int}, "the struct mjModel is missing or has changed.*no_such_field"),
+        ("mjModel", {"nv": float}, "mjModel.nv is of type int64"),
+    ],
+)
+def test_a_struct_that_has_changed_is_refused(struct, fields, complaint):
+    with pytest.raises(RunError, match=f"{complaint}.*{ADVICE}"):
+        native.fields_of(struct, type("Fields", (), {"__annotations__": fields}))
+
+
+def test_a_missing_symbol_is_refused():
+    with pytest.raises(RunError, match=f"the symbol mj_noSuchFunction is missing.*{ADVICE}"):
+        native.address_of("mj_noSuchFunction")
 
 
 @pytest.mark.parametrize("value", [0, 1e-300, 1e15, 1e300, math.inf, math.nan])

@@ -2,7 +2,7 @@
 
 import ctypes
 import time
-from importlib import import_module, metadata
+from importlib import metadata
 
 import numpy as np
 import pytest
@@ -49,7 +49,7 @@ def test_a_broken_engine_is_refused_each_time_that_it_is_asked_for(monkeypatch):
     def fail_at_once(self, *_):
         self.failure[:] = Failure.TUNNELLED
 
-    monkeypatch.setattr(import_module("butfor.sim.engines.mujoco").ENGINE, "advance", fail_at_once)
+    monkeypatch.setattr(engine_type("mujoco"), "advance", fail_at_once)
     engine_type.cache_clear()
     for _ in range(2):
         with pytest.raises(RunError, match=r"MuJoCo .* failed as 'tunnelled'.* known to work; run: pip install"):

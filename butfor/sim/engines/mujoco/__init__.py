@@ -1,5 +1,19 @@
-"""The MuJoCo engine: MuJoCo's collision detection and constraint solver, run on one island of bodies at a time."""
+"""The default engine: butfor's own stepping, over MuJoCo's collision detection and constraint solver.
 
-from butfor.sim.engines.mujoco.engine import MujocoEngine
+A *tree* is one free body, or the movable bodies that live joints connect. An *island* is the trees that contacts
+connect. Each island is solved alone, so nothing outside it enters its arithmetic.
 
-ENGINE = MujocoEngine
+| part | modules |
+|---|---|
+| the Python side | `engine`; `allocation` and `description` build its tables; `model` and `native` face MuJoCo |
+| the data | `parameters` that a caller sets; `tables` of bodies, joints and contacts; the `workspace` that holds all |
+| `start` and `change` | `editing` |
+| `advance` | `stepping` and `island_step`, which give the order of a step: start reading there |
+| finding contacts | `broad_phase`, `narrow_phase`, `islands` |
+| motion without constraints | `kinematics`, `dynamics` |
+| constraints | `law` of contact; `constraints` as rows of a `jacobian`; `solving` |
+| after the solver | `integration`, `rest`, `tunnelling`, `publishing` |
+
+Units are SI. A vector is in the world frame unless its description says otherwise, and a body's position is its centre
+of mass. "DOF" is a degree of freedom.
+"""

@@ -1,99 +1,174 @@
-"""Write one island's motors, limits and contacts as the rows of MuJoCo's constraint problem."""
+"""Write one island's motors, limits and contacts as the rows of MuJoCo's constraint problem, in that order.
+
+A row has a reference acceleration `aref` and a compliance R. With `a` its acceleration in the solution, its force is
+(aref - a) / R, within the bounds of its kind: a motor's strength, a limit's one direction, or a contact's cone.
+"""
 
 import math
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.structs import Record, Rows
-from butfor.compiled.vectors import Vector, cross, dot, length, scale, subtract
-from butfor.sim.engines.mujoco.law import BOUNCE_SPEED, SOFTNESS, wanted_speed
-from butfor.sim.engines.mujoco.native import CONTACT_ROW, LIMIT_ROW, MOTOR_ROW
-from butfor.sim.engines.mujoco.rows import coupling, new_row
+from butfor.compiled.vectors import X_AXIS, Y_AXIS, Vector, cross, dot, length, scale, subtract
+from butfor.sim.engines.motors import LIMIT_RECOVERY, force_limit, motor_force, motor_inertia
+from butfor.sim.engines.mujoco.jacobian import add_row, entries_of, inverse_mass
+from butfor.sim.engines.mujoco.law import CONTACT_ROWS, SOFTNESS, target_speed
+from butfor.sim.engines.mujoco.native import CONTACT_ROW, LIMIT_ROW, MOTOR_ROW, MjData
+from butfor.sim.engines.mujoco.tables import NO_DOF, PointContact, RowBlock
+from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
 
 LEAST_FRICTION = 1e-5
-LIMIT_RECOVERY = 0.2
+"""MuJoCo's elliptic cone divides by the coefficient."""
 
-BURDEN, MOST_HARDENING = 100.0, 1e-4
-"""A contact is as hard as if its inverse mass were at most `BURDEN` times that of the island's heaviest body.
+LIMIT_SOFTNESS = 1e-6
+"""A joint limit's compliance, as a share of its inverse effective mass."""
 
-Its softness keeps at least the share `MOST_HARDENING`, or the solver would run out of digits.
-"""
+MOST_MASS_RATIO = 100.0
+"""A contact is as stiff as if the island's heaviest body had at most this many times the contact's effective mass."""
 
+LEAST_SOFTNESS_SHARE = 1e-4
+"""Yet it keeps this share of its own compliance, or the solver would run out of digits."""
 
-@routine
-def joint_row(work: Record, index: int, kind: int, sign: float, reference: float, softness: float) -> None:
-    """Add a row along a body's joint. A limit's softness is a share of the joint's inverse mass."""
-    problem, root = work.problem[0], work.bodies[work.bodies[index].root]
-    row = problem.nefc
-    jacobian, _ = new_row(work, kind, 0, index, index)
-    for freedom in range(root.freedoms):
-        jacobian[freedom] = sign * work.columns[index * work.tree_width + freedom].rate
-    problem.efc_aref[row] = reference
-    problem.efc_R[row] = softness * coupling(work, row, row) if kind == LIMIT_ROW else softness
-    problem.efc_D[row] = 1 / problem.efc_R[row]
+IMMOVABLE = 1e-12
+"""A contact's bodies cannot move at its point if its inverse mass is below this share of the heaviest body's."""
 
 
 @routine
-def add_joints(work: Record, member_count: int) -> None:
-    """A motor is a row of dry friction, whose force is linear in the acceleration until it reaches the strength."""
-    problem, step = work.problem[0], work.step
+def add_joint_rows(work: Workspace, member_count: int) -> None:
+    """Add the motors and then the limits of the joints that hold `work.members`."""
+    problem = work.problem[0]
     for rank in range(member_count):
-        body = work.bodies[work.members[rank]]
-        if body.column >= 0:
-            joint = work.joints[body.joint]
-            # The spring's share acts as inertia, which keeps any stiffness stable and takes no energy.
-            resistance = step * (joint.damping + step * joint.stiffness / 3)
-            if resistance > 0 and joint.strength > 0:
-                force = joint.stiffness * (joint.target - joint.angle) + joint.damping * (joint.speed - joint.rate)
-                joint_row(work, work.members[rank], MOTOR_ROW, 1.0, force / resistance, 1 / resistance)
-                problem.efc_frictionloss[problem.nefc - 1] = min(joint.strength, 1e20)
+        if work.bodies[work.members[rank]].joint_dof != NO_DOF:
+            _add_motor(work, work.members[rank])
     problem.nf = problem.nefc
+
     for rank in range(member_count):
-        body = work.bodies[work.members[rank]]
-        if body.column >= 0:
-            joint = work.joints[body.joint]
-            for sign, room in ((1.0, joint.angle - joint.lower), (-1.0, joint.upper - joint.angle)):
-                if room < math.inf:
-                    wanted = -room / step * (LIMIT_RECOVERY if room < 0 else 1.0)
-                    joint_row(work, work.members[rank], LIMIT_ROW, sign, (wanted - sign * joint.rate) / step, 1e-6)
+        index = work.members[rank]
+        if work.bodies[index].joint_dof != NO_DOF:
+            joint = work.joints[work.bodies[index].joint]
+            _add_limit(work, index, 1.0, joint.angle - joint.lower)
+            _add_limit(work, index, -1.0, joint.upper - joint.angle)
     problem.nl = problem.nefc - problem.nf
 
 
 @routine
-def add_side(work: Record, index: int, point: Vector, direction: Vector, entries: Rows) -> float:
-    """Add a body's part to a contact's row, and return its speed there along the direction."""
-    body = work.bodies[index]
-    if body.fixed:
-        return 0.0
-    root, columns = work.bodies[body.root], work.columns + index * work.tree_width
-    moment = cross(subtract(point, body.position), direction)
-    for freedom in range(root.freedoms):
-        entries[freedom] += dot(direction, columns[freedom].linear) + dot(moment, columns[freedom].angular)
-    return dot(direction, body.velocity) + dot(moment, body.spin)
+def _add_motor(work: Workspace, index: int) -> None:
+    """A motor is a row of dry friction, whose force is linear in the acceleration until it reaches the strength."""
+    problem = work.problem[0]
+    joint = work.joints[work.bodies[index].joint]
+    inertia = motor_inertia(joint, work.step)
+    if inertia > 0 and joint.strength > 0:
+        row = _add_joint_row(work, index, MOTOR_ROW, 1.0)
+        problem.efc_aref[row] = motor_force(joint, joint.angle, joint.velocity) / inertia
+        problem.efc_frictionloss[row] = force_limit(joint)
+        _set_compliance(problem, row, 1 / inertia)
 
 
 @routine
-def add_contact(work: Record, touch: Record, rank: int, heaviest: float) -> bool:
-    """Add a contact's three rows, in an island with this largest mass. Says whether it is an impact."""
-    problem, impact = work.problem[0], work.impacts[rank]
-    a, b, row, normal = work.bodies[touch.first], work.bodies[touch.second], problem.nefc, touch.normal
-    along = cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.5 else (0.0, 1.0, 0.0))
-    along = scale(along, 1 / length(along))
-    mobility = 0.0
-    for direction in (normal, along, cross(normal, along)):
-        one, other = new_row(work, CONTACT_ROW, rank, touch.first, touch.second)
-        speed = add_side(work, touch.first, touch.point, scale(direction, -1.0), one)
-        problem.efc_vel[problem.nefc - 1] = speed + add_side(work, touch.second, touch.point, direction, other)
-        mobility += coupling(work, problem.nefc - 1, problem.nefc - 1)
-    problem.efc_J_rowsuper[row], problem.efc_J_rowsuper[row + 1] = 2, 1  # how many rows like it follow
+def _add_limit(work: Workspace, index: int, direction: float, distance: float) -> None:
+    """Let a joint reach a limit in this step and go no further, or move it some of the way back from beyond.
+
+    `direction` is the sign of a velocity away from the limit. `distance` is negative beyond it, and infinite for none.
+    """
+    if not distance < math.inf:
+        return
+    problem = work.problem[0]
+    joint = work.joints[work.bodies[index].joint]
+    least_speed = -distance / work.step
+    if distance < 0:
+        least_speed *= LIMIT_RECOVERY
+    row = _add_joint_row(work, index, LIMIT_ROW, direction)
+    problem.efc_aref[row] = (least_speed - direction * joint.velocity) / work.step
+    _set_compliance(problem, row, LIMIT_SOFTNESS * inverse_mass(work, row, row))
+
+
+@routine
+def _add_joint_row(work: Workspace, index: int, kind: int, direction: float) -> int:
+    """Add a row along the joint that holds a body, and return its index."""
+    row = add_row(work, kind, 0, index, index)
+    block = work.first_blocks[row]
+    entries = entries_of(work, block)
+    jacobian = body_jacobian(work, index)
+    for dof in range(block.dof_count):
+        entries[dof] = direction * jacobian[dof].joint
+    return row
+
+
+@routine
+def add_contact_rows(work: Workspace, contact: PointContact, rank: int, heaviest_mass: float) -> None:
+    """Add the rows of an island's contact number `rank`, and fill `work.targets[rank]`."""
+    problem = work.problem[0]
+    row = problem.nefc
+    normal = contact.normal
+    tangent = _perpendicular(normal)
+    for direction in (normal, tangent, cross(normal, tangent)):
+        _add_direction(work, contact, rank, direction)
+    problem.efc_J_rowsuper[row] = 2
+    problem.efc_J_rowsuper[row + 1] = 1
+
+    compliance = _contact_compliance(work, row, heaviest_mass)
+    for axis in range(CONTACT_ROWS):
+        _set_compliance(problem, row + axis, compliance)
+
+    a = work.bodies[contact.first]
+    b = work.bodies[contact.second]
+    friction = max(math.sqrt(a.friction * b.friction), LEAST_FRICTION)
+    restitution = math.sqrt(a.restitution * b.restitution)
+
+    cone = problem.contact[rank]
+    cone.dim = CONTACT_ROWS
+    cone.efc_address = row
+    cone.mu = friction
+    cone.friction = friction, friction, friction, friction, friction
+
+    target = work.targets[rank]
+    target.row = row
+    target.gap = contact.gap
+    target.friction = friction
+    target.normal_speed = target_speed(contact.gap, problem.efc_vel[row], restitution, work.step)
+
+
+@routine
+def _perpendicular(normal: Vector) -> Vector:
+    """A unit vector at right angles to a unit vector."""
+    tangent = cross(normal, X_AXIS if abs(normal[0]) < 0.5 else Y_AXIS)
+    return scale(tangent, 1 / length(tangent))
+
+
+@routine
+def _add_direction(work: Workspace, contact: PointContact, rank: int, direction: Vector) -> None:
+    """Add a row for the second body's velocity relative to the first's, at the contact and along a direction."""
+    row = add_row(work, CONTACT_ROW, rank, contact.first, contact.second)
+    first_speed = _add_body(work, contact.first, contact.point, scale(direction, -1.0), work.first_blocks[row])
+    second_speed = _add_body(work, contact.second, contact.point, direction, work.second_blocks[row])
+    work.problem[0].efc_vel[row] = first_speed + second_speed
+
+
+@routine
+def _add_body(work: Workspace, index: int, point: Vector, direction: Vector, block: RowBlock) -> float:
+    """Add a body's terms to a row, and return the speed of a point of it along the direction."""
+    body = work.bodies[index]
+    if body.fixed:
+        return 0.0
+    entries = entries_of(work, block)
+    jacobian = body_jacobian(work, index)
+    moment = cross(subtract(point, body.position), direction)
+    for dof in range(work.bodies[body.root].dof_count):
+        entries[dof] += dot(direction, jacobian[dof].linear) + dot(moment, jacobian[dof].angular)
+    return dot(direction, body.velocity) + dot(moment, body.angular_velocity)
+
+
+@routine
+def _contact_compliance(work: Workspace, row: int, heaviest_mass: float) -> float:
+    """`SOFTNESS` times the contact's mean inverse effective mass, or less if it may carry a far heavier body."""
+    total = 0.0
+    for axis in range(CONTACT_ROWS):
+        total += inverse_mass(work, row + axis, row + axis)
     # Bodies that cannot move at this point still need a finite stiffness.
-    mobility = mobility / 3 if mobility * heaviest > 1e-12 else 1 / heaviest
-    # A light body may have to carry the heaviest, which must not sink into it.
-    softness = SOFTNESS * min(mobility, max(BURDEN / heaviest, mobility * MOST_HARDENING))
-    for axis in range(3):
-        problem.efc_R[row + axis], problem.efc_D[row + axis] = softness, 1 / softness
-    friction, contact = max(math.sqrt(a.friction * b.friction), LEAST_FRICTION), problem.contact[rank]
-    contact.dim, contact.efc_address, contact.mu = 3, row, friction
-    contact.friction = friction, friction, friction, friction, friction
-    impact.row, impact.gap, impact.friction = row, touch.gap, friction
-    impact.wanted = wanted_speed(touch.gap, problem.efc_vel[row], math.sqrt(a.restitution * b.restitution), work.step)
-    return bool(problem.efc_vel[row] < -BOUNCE_SPEED)
+    own = total / CONTACT_ROWS if total * heaviest_mass > IMMOVABLE else 1 / heaviest_mass
+    under_load = max(MOST_MASS_RATIO / heaviest_mass, own * LEAST_SOFTNESS_SHARE)
+    return SOFTNESS * min(own, under_load)
+
+
+@routine
+def _set_compliance(problem: MjData, row: int, compliance: float) -> None:
+    problem.efc_R[row] = compliance
+    problem.efc_D[row] = 1 / compliance

@@ -1,143 +1,103 @@
-"""Step one island: the trees that contacts connect. Nothing outside it enters the arithmetic, so locality is exact."""
-
-import math
+"""Find the contacts of what is awake, and group it into islands: the trees that contacts connect."""
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.structs import Record, Rows
-from butfor.compiled.vectors import ZERO, add_scaled, length, scale, turned
-from butfor.model.failures import Failure
-from butfor.sim.engines.mujoco.constraints import add_contact, add_joints
-from butfor.sim.engines.mujoco.law import lateness
-from butfor.sim.engines.mujoco.rest import ASLEEP, HELD, STILL_ACCELERATION, STILL_GAIN, STILL_SPEED, keep_supports
-from butfor.sim.engines.mujoco.rows import clear_rows
-from butfor.sim.engines.mujoco.shapes import bound
-from butfor.sim.engines.mujoco.solving import limit_energy, solve
-from butfor.sim.engines.mujoco.tables import fail, record
-from butfor.sim.engines.mujoco.trees import follow, prepare_body, prepare_tree, reorient
-from butfor.sim.engines.protocol import TOP_SPEED
-
-DIVERGED = int(Failure.DIVERGED)
+from butfor.sim.engines.mujoco.broad_phase import enter_box, find_neighbours
+from butfor.sim.engines.mujoco.narrow_phase import collide
+from butfor.sim.engines.mujoco.rest import wake
+from butfor.sim.engines.mujoco.tables import NO_CONTACT, RigidBody
+from butfor.sim.engines.mujoco.workspace import Workspace
+from butfor.sim.engines.pairs import NO_BODY, may_collide
 
 
 @routine
-def gather(work: Record, leader: int) -> int:
-    """List an island's bodies in `work.members`, parents first, and give the solver their unconstrained motion."""
-    problem, count, width, root = work.problem[0], 0, 0, leader
-    while root >= 0:
-        first = work.bodies[root]
-        first.offset = width
-        if first.joint < 0 and first.next_member < 0:
-            prepare_body(work, root, problem.qacc_smooth + width)
-        else:
-            prepare_tree(work, root, problem.qacc_smooth + width)
-        index = root
-        while index >= 0:
-            body = work.bodies[index]
-            work.members[count] = index
-            if body.joint < 0:
-                for freedom in range(6):
-                    problem.qacc_warmstart[width + freedom] = body.warm[freedom]
-            elif body.column >= 0:
-                problem.qacc_warmstart[width + body.column] = body.warm[0]
-            count, index = count + 1, body.next_member
-        width, root = width + first.freedoms, first.next_root
-    work.solver[0].nv, work.solver[0].nC = width, width
-    return count
+def is_active(body: RigidBody) -> bool:
+    """Whether a body may have contacts that are new."""
+    return body.awake | body.disturbing
 
 
 @routine
-def accelerate(work: Record, index: int, acceleration: Rows, remember: bool, late: float) -> bool:
-    """Update a body's velocity, or its joint's, as from `late` before the step. Says whether it is nearly still."""
-    body, step = work.bodies[index], work.step
-    root, columns = work.bodies[body.root], work.columns + index * work.tree_width
-    own, linear, angular, rate = acceleration + root.offset, ZERO, ZERO, 0.0
-    for freedom in range(root.freedoms):
-        linear = add_scaled(linear, columns[freedom].linear, own[freedom])
-        angular = add_scaled(angular, columns[freedom].angular, own[freedom])
-        rate += columns[freedom].rate * own[freedom]
-    velocity, spin = body.velocity, body.spin
-    body.velocity, body.spin = add_scaled(velocity, linear, step), add_scaled(spin, angular, step)
-    body.warm, body.spin_gain = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), scale(angular, step * remember)
-    if body.column >= 0:
-        joint = work.joints[body.joint]
-        joint.rate += rate * step
-        joint.angle += rate * step * late
-        joint.rate_gain = rate * step * remember
-        body.warm = own[body.column] if remember else 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    elif body.joint < 0 and late > 0:
-        body.position = add_scaled(body.position, linear, step * late)
-        reorient(work, index, scale(angular, step * late))
-    elif body.joint < 0 and remember:
-        body.warm = own[0], own[1], own[2], own[3], own[4], own[5]
-    speed, turning = length(body.velocity), length(body.spin)
-    if not speed + turning < TOP_SPEED:
-        fail(work, DIVERGED)
-    if speed > STILL_SPEED:
-        return False
-    reach = length(body.half_size)
-    speed += reach * turning
-    gain = speed - length(velocity) - reach * length(spin)
-    steady = length(linear) + reach * length(angular) < STILL_ACCELERATION
-    return speed < STILL_SPEED and gain < STILL_GAIN * step and steady
+def find_contacts(work: Workspace) -> None:
+    """Fill `work.contacts` in the order of the pairs, and wake every sleeper that one reaches."""
+    woke_any = True
+    # A body that has just been woken has contacts of its own, which may wake others.
+    while woke_any:
+        _collide_active_bodies(work)
+        woke_any = _wake_touched(work)
+    for index in range(work.body_count):
+        work.bodies[index].disturbing = False
 
 
 @routine
-def move(work: Record, index: int, time: float) -> None:
-    body = work.bodies[index]
-    if body.joint >= 0:
-        work.joints[body.joint].angle += work.joints[body.joint].rate * time
-        follow(work, body.joint)
-    elif time > 0:
-        body.position = add_scaled(body.position, body.velocity, time)
-        if body.spin != ZERO:
-            body.orientation = turned(body.orientation, scale(body.spin, time))
-    bound(work, index)
+def _collide_active_bodies(work: Workspace) -> None:
+    work.contact_count = 0
+    any_active = False
+    for second in range(work.body_count):
+        b = work.bodies[second]
+        enter_box(work, second, b.low, b.high)
+        any_active |= is_active(b)
+        if not any_active:
+            continue
+        for rank in range(find_neighbours(work, second)):
+            first = work.neighbours[rank]
+            a = work.bodies[first]
+            if (is_active(a) or is_active(b)) and may_collide(first, second, a, b):
+                collide(work, first, second, a, b)
 
 
 @routine
-def step_island(work: Record, leader: int) -> None:
-    problem, member_count = work.problem[0], gather(work, leader)
-    clear_rows(work)
-    if work.joint_count:
-        add_joints(work, member_count)
-    lightest, heaviest, calm, effort = math.inf, 0.0, ASLEEP, 0.0
-    for rank in range(member_count):
-        body = work.bodies[work.members[rank]]
-        lightest, heaviest, calm = min(lightest, body.mass), max(heaviest, body.mass), min(calm, body.calm + 1)
-    contact_count, struck, index = 0, False, work.bodies[leader].first_touch
-    while index >= 0:
-        struck |= add_contact(work, work.touches[index], contact_count, heaviest)
-        contact_count, index = contact_count + 1, work.touches[index].next
+def _wake_touched(work: Workspace) -> bool:
+    """Wake the sleepers in `work.contacts`, and say whether there were any."""
+    woke_any = False
+    for rank in range(min(work.contact_count, work.contact_room)):
+        contact = work.contacts[rank]
+        for index in (contact.first, contact.second):
+            if not (work.bodies[index].awake or work.bodies[index].fixed):
+                wake(work, index)
+                woke_any = True
+    return woke_any
 
-    for freedom in range(work.solver[0].nv):
-        effort += abs(problem.qacc_smooth[freedom])
-    if not effort < 1e30:
-        fail(work, DIVERGED)
-        return
-    constrained = problem.nefc > 0 and work.solver[0].nv > 0
-    if constrained:
-        solve(work, contact_count, lightest)
-    late = 0.0
-    if constrained and struck:
-        late = lateness(problem, work.impacts, contact_count, work.response, work.step)
-        limit_energy(work)
-    index = work.bodies[leader].first_touch
-    for rank in range(contact_count):
-        touch, row = work.touches[index], work.impacts[rank].row
-        if not constrained:
-            problem.efc_force[row] = 0.0
-        record(work, touch.first, touch.second, problem.efc_force[row] * work.step)
-        index = touch.next
 
-    acceleration = problem.qacc if constrained else problem.qacc_smooth
-    for rank in range(member_count):
-        body = work.bodies[work.members[rank]]
-        still = accelerate(work, work.members[rank], acceleration, not struck, late)
-        # Nothing slows a body that touches nothing, so it is not at rest until it has stopped altogether.
-        if not still or not (constrained or (body.velocity == ZERO and body.spin == ZERO)):
-            calm = 0
-    awake = calm < ASLEEP or not keep_supports(work, leader, contact_count, member_count * work.supports_per_body)
-    for rank in range(member_count):
-        body = work.bodies[work.members[rank]]
-        body.calm, body.awake = calm, awake
-        move(work, work.members[rank], work.step if calm < HELD else 0.0)
+@routine
+def build_islands(work: Workspace) -> None:
+    """Give each awake body its `island`, by union-find, and link each island's roots and contacts from its leader.
+
+    A fixed body connects nothing. The lists are built from their ends, so that they are in ascending order.
+    """
+    bodies = work.bodies
+    for index in range(work.body_count):
+        body = bodies[index]
+        if body.awake:
+            body.island = index
+            body.next_root = NO_BODY
+            body.first_contact = NO_CONTACT
+
+    for index in range(work.contact_count):
+        contact = work.contacts[index]
+        if not (bodies[contact.first].fixed or bodies[contact.second].fixed):
+            one = _leader_of(work, contact.first)
+            other = _leader_of(work, contact.second)
+            bodies[max(one, other)].island = min(one, other)
+
+    for index in range(work.body_count - 1, -1, -1):
+        body = bodies[index]
+        if body.awake:
+            body.island = _leader_of(work, index)
+            if body.root == index and body.island != index:
+                leader = bodies[body.island]
+                body.next_root = leader.next_root
+                leader.next_root = index
+
+    for index in range(work.contact_count - 1, -1, -1):
+        contact = work.contacts[index]
+        movable = contact.second if bodies[contact.first].fixed else contact.first
+        leader = bodies[bodies[movable].island]
+        contact.next_in_island = leader.first_contact
+        leader.first_contact = index
+
+
+@routine
+def _leader_of(work: Workspace, index: int) -> int:
+    leader = work.bodies[index].root
+    while work.bodies[leader].island != leader:
+        leader = work.bodies[leader].island
+    return leader

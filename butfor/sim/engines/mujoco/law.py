@@ -2,18 +2,20 @@
 
 MuJoCo's friction cone lifts a sliding contact at friction times its slip. Asking for that much less normal speed
 cancels the lift (De Saxcé's correction). The slip depends on the solution, so it is guessed and then revised.
+
+A contact has three rows: its normal, along which a positive speed opens it, and two tangents.
 """
 
 import math
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.structs import Record, Rows, Struct
+from butfor.sim.engines.mujoco.native import MjData
+from butfor.sim.engines.records import CArray
 
-MARGIN = 1e-4
-"""Bodies this close, in metres, are in contact."""
+CONTACT_ROWS = 3
 
 SOFTNESS = 1e-4
-"""A contact's compliance, as a share of its inverse mass."""
+"""A contact's compliance, as a share of its inverse effective mass."""
 
 RECOVERY = 0.02
 """The share of a penetration that is undone in a step."""
@@ -26,19 +28,34 @@ SPEED_TOLERANCE = 1e-3
 
 MOST_PASSES = 16
 
-IMPACT = Struct(
-    {
-        "row": "i8",
-        **dict.fromkeys(("gap", "friction", "wanted", "guess", "slip", "error", "last_slip", "last_error"), "f8"),
-    }
-)
-"""A contact's first row in the solver, the normal speed that it should have after the step, and its guessed slip."""
+LEAST_EXTRAPOLATION = -0.5
+MOST_EXTRAPOLATION = 4.0
+"""How far a new guess may lie beyond the last slip, in multiples of the slip's last change."""
+
+
+class ContactTarget:
+    """What one contact should do in this step, and how near the passes of the solver have come. Speeds are in m/s."""
+
+    row: int  # its normal's
+    gap: float
+    friction: float
+    normal_speed: float  # the least that it should have after the step
+    guessed_slip: float
+    slip: float  # in the last solution
+    error: float  # in the normal speed, from the wrong guess
+    previous_slip: float
+    previous_error: float
 
 
 @routine
-def wanted_speed(gap: float, speed: float, restitution: float, step: float) -> float:
-    """The least speed at which a contact may separate after the step, given the speed before it."""
-    settling = -gap / step * (RECOVERY if gap < 0 else 1.0)
+def target_speed(gap: float, speed: float, restitution: float, step: float) -> float:
+    """The least speed at which a contact may separate after the step, given the speed before it.
+
+    An impact rebounds at -restitution * speed. Any other contact may close its gap, or must undo some of its overlap.
+    """
+    settling = -gap / step
+    if gap < 0:
+        settling *= RECOVERY
     if speed < -BOUNCE_SPEED:
         return -restitution * speed
     if speed > max(settling, 0.0) + BOUNCE_SPEED:
@@ -48,59 +65,104 @@ def wanted_speed(gap: float, speed: float, restitution: float, step: float) -> f
 
 
 @routine
-def slip_after(data: Record, row: int, response: Rows, step: float) -> float:
-    """A contact's sliding speed after the step, where `response` is the acceleration of each row."""
-    along = data.efc_vel[row + 1] + step * response[row + 1]
-    across = data.efc_vel[row + 2] + step * response[row + 2]
+def is_impact(problem: MjData, target: ContactTarget) -> bool:
+    return problem.efc_vel[target.row] < -BOUNCE_SPEED
+
+
+@routine
+def slip_after(problem: MjData, row: int, row_accelerations: CArray[float], step: float) -> float:
+    """The sliding speed, after the step, of the contact whose rows start at `row`."""
+    along = problem.efc_vel[row + 1] + step * row_accelerations[row + 1]
+    across = problem.efc_vel[row + 2] + step * row_accelerations[row + 2]
     return math.sqrt(along * along + across * across)
 
 
 @routine
-def aim(data: Record, impact: Record, step: float) -> None:
-    row = impact.row
-    data.efc_aref[row] = (impact.wanted - impact.friction * impact.guess - data.efc_vel[row]) / step
-    data.efc_aref[row + 1] = -data.efc_vel[row + 1] / step
-    data.efc_aref[row + 2] = -data.efc_vel[row + 2] / step
+def set_reference(problem: MjData, target: ContactTarget, step: float) -> None:
+    """Ask the solver for no sliding after the step, and for the target's normal speed less the expected lift."""
+    row = target.row
+    lift = target.friction * target.guessed_slip
+    problem.efc_aref[row] = (target.normal_speed - lift - problem.efc_vel[row]) / step
+    problem.efc_aref[row + 1] = -problem.efc_vel[row + 1] / step
+    problem.efc_aref[row + 2] = -problem.efc_vel[row + 2] / step
 
 
 @routine
-def revise(data: Record, impacts: Rows, count: int, response: Rows, step: float, passes: int) -> bool:
-    """Aim one island's contacts again after a solve, unless they are good enough. Says whether to solve again."""
-    worst, along, square = 0.0, 0.0, 0.0
+def revise_references(
+    problem: MjData,
+    targets: CArray[ContactTarget],
+    count: int,
+    row_accelerations: CArray[float],
+    step: float,
+    passes: int,
+) -> bool:
+    """Guess an island's slips again after `passes` solves, unless they are good enough. Says whether to solve again."""
+    worst_error = 0.0
     for index in range(count):
-        impact = impacts[index]
-        impact.slip = slip_after(data, impact.row, response, step)
-        opening = data.efc_vel[impact.row] + step * response[impact.row] >= impact.wanted
-        idle = opening and data.efc_force[impact.row] == 0
-        impact.error = 0.0 if idle else impact.friction * (impact.slip - impact.guess)
-        worst = max(worst, abs(impact.error))
-        if passes > 1:
-            along += impact.error * (impact.error - impact.last_error)
-            square += (impact.error - impact.last_error) * (impact.error - impact.last_error)
-    if worst < SPEED_TOLERANCE or passes >= MOST_PASSES:
+        _measure_error(problem, targets[index], row_accelerations, step)
+        worst_error = max(worst_error, abs(targets[index].error))
+    if worst_error < SPEED_TOLERANCE or passes >= MOST_PASSES:
         return False
-    # The secant through the last two passes (Anderson acceleration).
-    leap = min(max(-along / square, -0.5), 4.0) if square > 0 else 0.0
+
+    extrapolation = _secant_extrapolation(targets, count) if passes > 1 else 0.0
     for index in range(count):
-        impact = impacts[index]
-        impact.guess = max(impact.slip + leap * (impact.slip - impact.last_slip), 0.0) if leap else impact.slip
-        impact.last_slip, impact.last_error = impact.slip, impact.error
-        aim(data, impact, step)
+        target = targets[index]
+        if extrapolation == 0:
+            target.guessed_slip = target.slip
+        else:
+            target.guessed_slip = max(target.slip + extrapolation * (target.slip - target.previous_slip), 0.0)
+        target.previous_slip = target.slip
+        target.previous_error = target.error
+        set_reference(problem, target, step)
     return True
 
 
 @routine
-def lateness(data: Record, impacts: Rows, count: int, response: Rows, step: float) -> float:
-    """How long before the step one island's impulses must have acted, for its impacts to end the step at the surface.
+def _measure_error(problem: MjData, target: ContactTarget, row_accelerations: CArray[float], step: float) -> None:
+    """Fill a target's `slip` and `error` from the last solution. A contact that opens by itself has no error."""
+    row = target.row
+    target.slip = slip_after(problem, row, row_accelerations, step)
+    opens = problem.efc_vel[row] + step * row_accelerations[row] >= target.normal_speed
+    if opens and problem.efc_force[row] == 0:
+        target.error = 0.0
+    else:
+        target.error = target.friction * (target.slip - target.guessed_slip)
 
-    An impact is found only once the bodies are inside each other. Several impacts count by their energy.
-    """
-    total, weights = 0.0, 0.0
+
+@routine
+def _secant_extrapolation(targets: CArray[ContactTarget], count: int) -> float:
+    """The x that minimises |error + x (error - previous_error)| over the contacts (Anderson acceleration)."""
+    error_dot_change = 0.0
+    change_squared = 0.0
     for index in range(count):
-        row = impacts[index].row
-        speed, change = data.efc_vel[row], step * response[row]
-        if speed < -BOUNCE_SPEED and change > 0:
-            left = min(-impacts[index].gap, -speed * step) - (speed + change) * step
-            weights -= speed * data.efc_force[row]
-            total -= speed * data.efc_force[row] * min(max(left / change, 0.0), step)
-    return total / weights if weights > 0 else 0.0
+        change = targets[index].error - targets[index].previous_error
+        error_dot_change += targets[index].error * change
+        change_squared += change * change
+    if change_squared > 0:
+        return min(max(-error_dot_change / change_squared, LEAST_EXTRAPOLATION), MOST_EXTRAPOLATION)
+    return 0.0
+
+
+@routine
+def impact_delay(
+    problem: MjData, targets: CArray[ContactTarget], count: int, row_accelerations: CArray[float], step: float
+) -> float:
+    """How long before the step an island's impulses must have acted, for its impacts to end the step at the surface.
+
+    An impact is found only once the bodies are inside each other. Its delay is the overlap that would be left after
+    the step, over the change in its speed, and is at most a step. Several impacts are averaged by their energy.
+    """
+    weighted_delays = 0.0
+    weights = 0.0
+    for index in range(count):
+        target = targets[index]
+        speed = problem.efc_vel[target.row]
+        speed_change = step * row_accelerations[target.row]
+        if is_impact(problem, target) and speed_change > 0:
+            overlap = min(-target.gap, -speed * step)  # only what the last step's approach explains
+            overlap_left = overlap - (speed + speed_change) * step
+            delay = min(max(overlap_left / speed_change, 0.0), step)
+            weight = -speed * problem.efc_force[target.row]
+            weights += weight
+            weighted_delays += weight * delay
+    return weighted_delays / weights if weights > 0 else 0.0

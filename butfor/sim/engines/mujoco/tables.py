@@ -1,176 +1,176 @@
-"""The records that compiled code works on. Each world has its own `BODY`, `JOINT` and `SUPPORT` rows."""
+"""The records that compiled code works on. `butfor.sim.engines.records` says how a class becomes a layout."""
 
-from butfor.compiled.kernels import routine
-from butfor.compiled.structs import Record, Struct, pointer_to
-from butfor.sim.engines.mujoco.law import IMPACT
-from butfor.sim.engines.mujoco.native import DATA, MODEL, OPTION, POINT
+from butfor.compiled.vectors import Quaternion, Vector
+from butfor.sim.engines.mujoco.parameters import BodyParameters, JointParameters
 
-HINGE, SLIDER, WELD = range(3)
+NO_JOINT = -1
+NO_DOF = -1
+NO_CONTACT = -1
 
-BODY = Struct(
-    {
-        "fixed": "?",
-        "solid": "?",  # `present`, as of the last call that took it up
-        "awake": "?",  # solid, movable and not asleep
-        "changed": "?",  # a parameter has just been given a new value
-        "moved": "?",  # placed, resized or brought back by the current call
-        "restless": "?",  # a fixed body that has changed since the last step, and must look for sleepers
-        "calm": "i8",  # steps in a row for which its island has been nearly still
-        "joint": "i8",  # the live joint that holds it, or -1
-        "root": "i8",  # the first body of its tree: the movable bodies that live joints connect
-        "next_member": "i8",  # of its tree, parents first, or -1
-        "freedoms": "i8",  # of its tree, on the root
-        "column": "i8",  # its joint's place among those freedoms, or -1
-        "island": "i8",  # the first root of its island, on the root; kept during sleep
-        "next_root": "i8",  # in its island
-        "first_touch": "i8",  # of the island that it leads
-        "offset": "i8",  # of its tree's freedoms among the island's
-        "force": "3f8",
-        "torque": "3f8",
-        "low": "3f8",  # a bounding box
-        "high": "3f8",
-        "position": "3f8",
-        "orientation": "4f8",
-        "velocity": "3f8",
-        "spin": "3f8",
-        "warm": "6f8",  # the last step's acceleration along its own freedoms
-        "spin_gain": "3f8",  # in the last step, unless that was an impact
-        "half_size": "3f8",  # of a box around it, in its own frame
-        "inertia": "3f8",  # principal moments
-        "gravity": "3f8",
-        "mass": "f8",
-        "friction": "f8",
-        "restitution": "f8",
-        "size": "3f8",
-        "present": "f8",
-    }
-)
+FREE_DOFS = 6
+"""A free body's DOFs: three of translation and then three of rotation."""
 
-JOINT = Struct(
-    {
-        "changed": "?",
-        "live": "?",
-        "angle": "f8",
-        "rate": "f8",
-        "rate_gain": "f8",  # in the last step, unless that was an impact
-        "load": "f8",
-        "pivot": "3f8",  # the anchor, in the parent's frame
-        "direction": "3f8",  # the axis, in the parent's frame
-        "arm": "3f8",  # from the anchor to the child, in the child's frame
-        "twist": "4f8",  # the child's orientation at angle zero, in the parent's frame
-        "anchor": "3f8",
-        "axis": "3f8",
-        **dict.fromkeys(("attached", "lower", "upper", "target", "stiffness", "speed", "damping", "strength"), "f8"),
-    }
-)
+HINGE = 0
+SLIDER = 1
+WELD = 2
 
-SUPPORT = Struct({"first": "i8", "second": "i8", "island": "i8", "impulse": "f8"})
-"""A pair of bodies that touch while they sleep, with the impulse that each step adds."""
-
-KIND = Struct(
-    {
-        "fixed": "?",
-        "primitive": "?",
-        "plane": "?",
-        "first_geom": "i8",
-        "last_geom": "i8",
-        "assembly": "i8",  # -1 for none
-        "axes": "4f8",  # a compound's principal axes, its moments per kilogram, and the half size of its box
-        "moments": "3f8",
-        "half_size": "3f8",
-    }
-)
-GEOM = Struct({"type": "i8", "position": "3f8", "orientation": "4f8", "radius": "f8", "core": "f8"})
-LINK = Struct({"kind": "i8", "parent": "i8", "child": "i8"})
-
-TOUCH = Struct({"first": "i8", "second": "i8", "next": "i8", "gap": "f8", "point": "3f8", "normal": "3f8"})
-"""A point of contact. The normal points from the first body to the second."""
-
-COLUMN = Struct({"linear": "3f8", "angular": "3f8", "rate": "f8"})
-"""How one freedom moves a body and its joint."""
-
-SPAN = Struct({"places": "2i8", "offsets": "2i8", "counts": "2i8"})
-"""For each of a row's two trees: where its entries are in the Jacobian, its first freedom, and how many it has."""
-
-DRIFT = Struct({"linear": "3f8", "angular": "3f8", "spin": "3f8"})
-"""A body's acceleration when its tree's freedoms have none, and the spin that this was computed for."""
-
-WORK = Struct(
-    {
-        "step": "f8",
-        "recording": "?",
-        "closed_form": "?",
-        **dict.fromkeys(("body_count", "joint_count", "pair_count", "tree_width", "touch_room", "support_room"), "i8"),
-        **dict.fromkeys(("touch_count", "world", "solve", "widest_dense", "supports_per_body"), "i8"),
-        # The current call
-        "steps": "i8",
-        "call_count": "i8",
-        "call_worlds": ["i8"],
-        "call_bodies": ["f8"],
-        "call_joints": ["f8"],
-        # Every world
-        "all_bodies": [BODY],
-        "all_joints": [JOINT],
-        "all_supports": [SUPPORT],
-        "support_counts": ["i8"],
-        "state": ["f8"],
-        "joint_state": ["f8"],
-        "touched": ["u1"],
-        "impulse": ["f8"],
-        "failure": ["u1"],
-        # The selected world
-        "bodies": [BODY],
-        "joints": [JOINT],
-        "supports": [SUPPORT],
-        # The scene
-        "kinds": [KIND],
-        "geoms": [GEOM],
-        "links": [LINK],
-        "link_order": ["i8"],
-        # Room to work in
-        "spare_bodies": [BODY],
-        "lows": ["f8"],  # the bodies' boxes, axis by axis
-        "highs": ["f8"],
-        "drifts": [DRIFT],
-        "touches": [TOUCH],
-        "impacts": [IMPACT],
-        "points": [POINT],
-        "columns": [COLUMN],
-        "inertia": ["f8"],
-        "members": ["i8"],
-        "spans": [SPAN],
-        "response": ["f8"],
-        # MuJoCo
-        "colliders": ["i8"],
-        "shapes": [MODEL],
-        "poses": [DATA],
-        "solver": [MODEL],
-        "options": [OPTION],
-        "problem": [DATA],
-    }
-)
-work_at = pointer_to(WORK)
+SixNumbers = tuple[float, float, float, float, float, float]
 
 
-@routine
-def select(work: Record, world: int) -> None:
-    work.world = world
-    work.bodies = work.all_bodies + world * work.body_count
-    work.joints = work.all_joints + world * work.joint_count
-    work.supports = work.all_supports + world * work.support_room
+# Each world has its own rows of these, and a fork copies them.
 
 
-@routine
-def fail(work: Record, failure: int) -> None:
-    if work.failure[work.world] == 0:
-        work.failure[work.world] = failure
+class RigidBody(BodyParameters):
+    position: Vector
+    orientation: Quaternion
+    velocity: Vector
+    angular_velocity: Vector
+
+    # The caller's load.
+    force: Vector
+    torque: Vector
+
+    # What follows from the parameters and the pose.
+    inertia: Vector  # the principal moments, on `BodyShape.principal_axes`
+    half_size: Vector  # of a box around the body, in its own frame
+    low: Vector  # the corners of a box around the body, along the world's axes
+    high: Vector
+
+    # What the last step leaves to the next. Both are zero after an impact.
+    warm_start: SixNumbers  # the acceleration of the body's own DOFs: six if it is free, or the one of its joint
+    angular_velocity_gain: Vector
+
+    fixed: bool
+    solid: bool  # `present`, as of the last call that took it up
+    awake: bool  # solid, movable and not asleep
+    disturbing: bool  # a fixed body that has changed since the last step, and must look for sleepers
+    changed: bool  # the current call gave a parameter a new value
+    moved: bool  # the current call placed it, resized it or brought it back
+    still_steps: int  # for how many steps in a row its island has been nearly still
+    assembly: int
+
+    # Its tree. A tree's bodies are linked from its root, parents first.
+    joint: int  # the live joint that holds it, or `NO_JOINT`
+    parent: int  # that joint's parent, or `NO_BODY`
+    root: int
+    next_in_tree: int  # or `NO_BODY`
+    joint_dof: int  # which of the tree's DOFs is its joint's, or `NO_DOF` if it is free or welded
+    dof_count: int  # on a root: how many DOFs the tree has
+
+    # Its island. An island's roots are linked from its leader, which is the root with the lowest index.
+    island: int  # the leader; it is kept during sleep
+    next_root: int  # on a root: the island's next one, or `NO_BODY`
+    first_dof: int  # on a root: where the tree's DOFs start among the island's
+    first_contact: int  # on a leader: the start of the island's list of contacts, or `NO_CONTACT`
 
 
-@routine
-def record(work: Record, first: int, second: int, impulse: float) -> None:
-    """Report a contact between two bodies."""
-    if work.recording:
-        high, low = max(first, second), min(first, second)
-        pair = work.world * work.pair_count + high * (high - 1) // 2 + low
-        work.touched[pair] = 1
-        work.impulse[pair] += impulse
+class MountedJoint(JointParameters):
+    angle: float  # rad for a hinge, m for a slider
+    velocity: float
+    velocity_gain: float  # in the last step, or zero after an impact
+    load: float  # the caller's torque or force
+
+    # Fixed when the world starts.
+    anchor_in_parent: Vector
+    axis_in_parent: Vector
+    orientation_in_parent: Quaternion  # the child's, at angle zero
+    anchor_to_child: Vector  # in the child's frame
+
+    live: bool  # attached, with both bodies present; once false, it stays so
+    changed: bool  # the current call gave a parameter a new value
+
+
+class SleepingPair:
+    """Two bodies that touch while they sleep. Their contact is still reported at each step."""
+
+    first: int
+    second: int
+    island: int
+    impulse: float  # for each step, in N s
+
+
+# The scene, which all worlds share.
+
+
+class BodyShape:
+    shape: int  # one of `primitives.SHAPES`
+    fixed: bool
+    assembly: int
+    first_geom: int
+    end_geom: int  # one past the last
+    principal_axes: Quaternion  # in the body's frame
+
+    # Only a compound has these. A primitive's follow from its size.
+    unit_moments: Vector  # the principal moments per kilogram
+    half_size: Vector
+
+
+class Geom:
+    """One convex shape of MuJoCo's: a primitive body, or a part of a compound, placed in that body's frame."""
+
+    type: int  # an `mjtGeom`
+    position: Vector
+    orientation: Quaternion
+    half_thickness: float  # of a compound's part, where it is thinnest
+
+
+class JointWiring:
+    kind: int  # `HINGE`, `SLIDER` or `WELD`
+    parent: int  # `NO_BODY` for the world
+    child: int
+
+
+# Scratch, which lasts for one step or one island.
+
+
+class PointContact:
+    first: int
+    second: int
+    next_in_island: int  # or `NO_CONTACT`
+    gap: float  # negative when the bodies overlap
+    point: Vector
+    normal: Vector  # from the first body to the second
+
+
+class JacobianColumn:
+    """The velocities of a body and of its joint, when one DOF of its tree has unit velocity and the others none."""
+
+    linear: Vector
+    angular: Vector
+    joint: float
+
+
+class BiasAcceleration:
+    """A body's acceleration when no DOF of its tree has any: the centrifugal and Coriolis terms."""
+
+    linear: Vector
+    angular: Vector
+    angular_velocity: Vector  # the one that they were computed for
+
+
+class RowBlock:
+    """The entries that one tree has in one row of the constraint Jacobian."""
+
+    start: int  # in `efc_J`
+    first_dof: int  # among the island's
+    dof_count: int
+
+
+# The rows of the protocol's arrays.
+
+
+class PublishedBody:
+    position: Vector
+    orientation: Quaternion
+    velocity: Vector
+    angular_velocity: Vector
+
+
+class PublishedJoint:
+    angle: float
+    velocity: float
+
+
+class Wrench:
+    force: Vector
+    torque: Vector

@@ -1,0 +1,147 @@
+"""Step one island. Nothing outside it enters the arithmetic, so locality is exact."""
+
+import math
+from typing import NamedTuple
+
+from butfor.compiled.kernels import routine
+from butfor.sim.engines.mujoco.constraints import add_contact_rows, add_joint_rows
+from butfor.sim.engines.mujoco.dynamics import prepare_tree
+from butfor.sim.engines.mujoco.integration import integrate_pose, integrate_velocity, load_warm_start
+from butfor.sim.engines.mujoco.jacobian import clear_rows, island_dofs
+from butfor.sim.engines.mujoco.law import impact_delay, is_impact
+from butfor.sim.engines.mujoco.rest import STEPS_TO_SLEEP, has_stopped, is_held, keep_sleeping_pairs
+from butfor.sim.engines.mujoco.solving import limit_energy, solve
+from butfor.sim.engines.mujoco.tables import NO_CONTACT
+from butfor.sim.engines.mujoco.workspace import Workspace
+from butfor.sim.engines.pairs import NO_BODY
+from butfor.sim.engines.reporting import DIVERGED, fail, record
+
+TOP_ACCELERATION = 1e30
+"""An island whose DOFs' accelerations add up to more has diverged, and is kept from MuJoCo's solver."""
+
+
+class Island(NamedTuple):
+    """An island whose bodies are in `work.members`."""
+
+    leader: int
+    member_count: int
+    lightest_mass: float
+    heaviest_mass: float
+
+
+@routine
+def step_island(work: Workspace, leader: int) -> None:
+    """Advance the island of this leader by one step."""
+    problem = work.problem[0]
+    island = _prepare_trees(work, leader)
+    if _has_diverged(work):
+        fail(work, DIVERGED)
+        return
+    contact_count = _add_constraints(work, island)
+    impact = _has_impact(work, contact_count)
+
+    # A tree that is welded to the world has contacts and no DOFs.
+    constrained = problem.nefc > 0 and island_dofs(work) > 0
+    delay = 0.0
+    if constrained:
+        solve(work, contact_count, island.lightest_mass)
+        if impact:
+            delay = impact_delay(problem, work.targets, contact_count, work.row_accelerations, work.step)
+            limit_energy(work)
+    else:
+        _leave_unconstrained(work)
+    _record_contacts(work, leader, contact_count)
+
+    still_steps = STEPS_TO_SLEEP
+    for rank in range(island.member_count):
+        body = work.bodies[work.members[rank]]
+        nearly_still = integrate_velocity(work, work.members[rank], problem.qacc, impact, delay)
+        # Nothing slows a body that touches nothing, so it is not at rest until it has stopped altogether.
+        resting = nearly_still and (constrained or has_stopped(body))
+        still_steps = min(still_steps, body.still_steps + 1) if resting else 0
+
+    sleeps = still_steps == STEPS_TO_SLEEP and keep_sleeping_pairs(work, leader, contact_count, island.member_count)
+    for rank in range(island.member_count):
+        body = work.bodies[work.members[rank]]
+        body.still_steps = still_steps
+        body.awake = not sleeps
+        integrate_pose(work, work.members[rank], 0.0 if is_held(body) else work.step)
+
+
+@routine
+def _prepare_trees(work: Workspace, leader: int) -> Island:
+    """Number an island's DOFs tree by tree, and give the solver their unconstrained acceleration and a first guess."""
+    problem = work.problem[0]
+    member_count = 0
+    dof_count = 0
+    lightest_mass = math.inf
+    heaviest_mass = 0.0
+    root = leader
+    while root != NO_BODY:
+        work.bodies[root].first_dof = dof_count
+        prepare_tree(work, root, problem.qacc_smooth + dof_count)
+        index = root
+        while index != NO_BODY:
+            body = work.bodies[index]
+            load_warm_start(body, problem.qacc_warmstart + dof_count)
+            lightest_mass = min(lightest_mass, body.mass)
+            heaviest_mass = max(heaviest_mass, body.mass)
+            work.members[member_count] = index
+            member_count += 1
+            index = body.next_in_tree
+        dof_count += work.bodies[root].dof_count
+        root = work.bodies[root].next_root
+    work.solver_model[0].nv = dof_count
+    work.solver_model[0].nC = dof_count  # the mass matrix is diagonal
+    return Island(leader, member_count, lightest_mass, heaviest_mass)
+
+
+@routine
+def _has_diverged(work: Workspace) -> bool:
+    total = 0.0
+    for dof in range(island_dofs(work)):
+        total += abs(work.problem[0].qacc_smooth[dof])
+    return not total < TOP_ACCELERATION
+
+
+@routine
+def _add_constraints(work: Workspace, island: Island) -> int:
+    """Write the island's rows, and count its contacts."""
+    clear_rows(work)
+    if work.joint_count > 0:
+        add_joint_rows(work, island.member_count)
+    contact_count = 0
+    index = work.bodies[island.leader].first_contact
+    while index != NO_CONTACT:
+        add_contact_rows(work, work.contacts[index], contact_count, island.heaviest_mass)
+        contact_count += 1
+        index = work.contacts[index].next_in_island
+    return contact_count
+
+
+@routine
+def _has_impact(work: Workspace, contact_count: int) -> bool:
+    found = False
+    for rank in range(contact_count):
+        found |= is_impact(work.problem[0], work.targets[rank])
+    return found
+
+
+@routine
+def _leave_unconstrained(work: Workspace) -> None:
+    """Write the solution in which no constraint has any force."""
+    problem = work.problem[0]
+    for dof in range(island_dofs(work)):
+        problem.qacc[dof] = problem.qacc_smooth[dof]
+    for row in range(problem.nefc):
+        problem.efc_force[row] = 0.0
+
+
+@routine
+def _record_contacts(work: Workspace, leader: int, contact_count: int) -> None:
+    index = work.bodies[leader].first_contact
+    for rank in range(contact_count):
+        contact = work.contacts[index]
+        normal_force = work.problem[0].efc_force[work.targets[rank].row]
+        record(work, contact.first, contact.second, normal_force * work.step)
+        index = contact.next_in_island
