@@ -28,7 +28,7 @@ JOINT_ROWS = 3
 """A motor and two limits."""
 
 
-class Allocation:
+class WorkspaceMemory:
     """Owns a `Workspace` and keeps alive everything that it points to.
 
     Attributes:

@@ -10,7 +10,7 @@ from butfor.compiled.structs import laid_out
 from butfor.model.world import JOINT_STATE, STATE_WIDTH, World
 from butfor.sim.engines.libraries import Library
 from butfor.sim.engines.mujoco import editing, stepping
-from butfor.sim.engines.mujoco.allocation import Allocation
+from butfor.sim.engines.mujoco.allocation import WorkspaceMemory
 from butfor.sim.engines.mujoco.native import MUJOCO
 from butfor.sim.engines.mujoco.parameters import BodyParameters
 from butfor.sim.engines.mujoco.tables import MountedJoint, RigidBody, SleepingPair
@@ -39,8 +39,8 @@ class MujocoEngine:
         self._bodies = table_of(RigidBody, count, body_count)
         self._joints = table_of(MountedJoint, count, joint_count)
 
-        self._allocation = Allocation(world)
-        sleeping_pair_room = body_count * int(self._allocation.work["sleeping_pairs_per_body"])
+        self._memory = WorkspaceMemory(world)
+        sleeping_pair_room = body_count * int(self._memory.work["sleeping_pairs_per_body"])
         world_arrays: dict[str, np.ndarray] = {
             "all_bodies": self._bodies,
             "all_joints": self._joints,
@@ -52,7 +52,7 @@ class MujocoEngine:
         }
         if contacts:
             world_arrays |= {"all_touched": self.touched, "all_impulse": self.impulse}
-        self._allocation.assign(recording=contacts, **world_arrays)
+        self._memory.assign(recording=contacts, **world_arrays)
         # NumPy copies records field by field, which is many times slower than copying their bytes.
         self._world_bytes = [array.reshape(count, -1).view(np.uint8) for array in world_arrays.values() if array.size]
 
@@ -81,10 +81,10 @@ class MujocoEngine:
         worlds = self._name_worlds(worlds)
         loads = laid_out(loads, (*self._bodies.shape, LOAD_WIDTH))
         joint_loads = laid_out(joint_loads, self._joints.shape)
-        work = self._allocation.work
+        work = self._memory.work
         work["call_loads"] = loads.ctypes.data
         work["call_joint_loads"] = joint_loads.ctypes.data
-        stepping.advance(self._allocation.address, int(steps))
+        stepping.advance(self._memory.address, int(steps))
 
     def close(self) -> None:
         vars(self).clear()
@@ -95,10 +95,10 @@ class MujocoEngine:
         worlds = self._name_worlds(worlds)
         state = laid_out(state, (len(worlds), *self.state.shape[1:]))
         joint_state = laid_out(joint_state, (len(worlds), *self.joint_state.shape[1:]))
-        work = self._allocation.work
+        work = self._memory.work
         work["call_state"] = state.ctypes.data
         work["call_joint_state"] = joint_state.ctypes.data
-        editing.edit(self._allocation.address, fresh)
+        editing.edit(self._memory.address, fresh)
 
     def _write_parameter(self, worlds: Indices, name: str, values: Floats, *, mark_changes: bool) -> None:
         """Store a parameter in the field of its name, of each body or each joint."""
@@ -116,7 +116,7 @@ class MujocoEngine:
         worlds = np.ascontiguousarray(worlds, np.int64)
         if len(worlds) and not 0 <= worlds[0] <= worlds[-1] < len(self.failure):
             raise IndexError(f"worlds {worlds[0]} to {worlds[-1]} are not all among the engine's {len(self.failure)}")
-        work = self._allocation.work
+        work = self._memory.work
         work["call_worlds"] = worlds.ctypes.data
         work["call_count"] = len(worlds)
         return worlds
