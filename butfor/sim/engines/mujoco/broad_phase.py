@@ -6,7 +6,7 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import Vector, add, matrix, subtract
 from butfor.sim.engines.mujoco.tables import RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace
@@ -70,7 +70,7 @@ def find_neighbours(work: Workspace, index: int) -> int:
     return count
 
 
-@routine
+@inlined
 def _meeting_bits(work: Workspace, index: int, start: int) -> int:
     """A word whose bit k is set if body `start + k` comes before body `index` and their boxes meet."""
     low_x = work.box_lows

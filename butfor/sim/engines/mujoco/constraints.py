@@ -6,7 +6,7 @@ A row has a reference acceleration `aref` and a compliance R. With `a` its accel
 
 import math
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import X_AXIS, Y_AXIS, Vector, cross, dot, length, scale, subtract
 from butfor.sim.engines.motors import LIMIT_RECOVERY, force_limit, motor_force, motor_inertia
 from butfor.sim.engines.mujoco.jacobian import add_row, entries_of, inverse_mass
@@ -133,7 +133,7 @@ def _perpendicular(normal: Vector) -> Vector:
     return scale(tangent, 1 / length(tangent))
 
 
-@routine
+@inlined
 def _add_direction(work: Workspace, contact: PointContact, rank: int, direction: Vector) -> None:
     """Add a row for the second body's velocity relative to the first's, at the contact and along a direction."""
     row = add_row(work, CONTACT_ROW, rank, contact.first, contact.second)
@@ -142,7 +142,7 @@ def _add_direction(work: Workspace, contact: PointContact, rank: int, direction:
     work.problem[0].efc_vel[row] = first_speed + second_speed
 
 
-@routine
+@inlined
 def _add_body(work: Workspace, index: int, point: Vector, direction: Vector, block: RowBlock) -> float:
     """Add a body's terms to a row, and return the speed of a point of it along the direction."""
     body = work.bodies[index]
@@ -156,7 +156,7 @@ def _add_body(work: Workspace, index: int, point: Vector, direction: Vector, blo
     return dot(direction, body.velocity) + dot(moment, body.angular_velocity)
 
 
-@routine
+@inlined
 def _contact_compliance(work: Workspace, row: int, heaviest_mass: float) -> float:
     """`SOFTNESS` times the contact's mean inverse effective mass, or less if it may carry a far heavier body."""
     total = 0.0

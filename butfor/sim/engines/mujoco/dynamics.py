@@ -12,7 +12,7 @@ rest of the engine sees only whitened DOFs, and reads their effect on a body fro
 
 import math
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import (
     AXES,
     UNTURNED,
@@ -62,7 +62,7 @@ def prepare_tree(work: Workspace, root: int, acceleration: CArray[float]) -> Non
         _prepare_jointed_tree(work, root, acceleration)
 
 
-@routine
+@inlined
 def _prepare_lone_body(work: Workspace, index: int, acceleration: CArray[float]) -> None:
     """The common case. With rotations about the principal axes, M is diagonal and L is its square root."""
     body = work.bodies[index]

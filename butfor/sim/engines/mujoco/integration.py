@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import ZERO, Vector, add_scaled, dot, length, scale, turned
 from butfor.sim.engines.mujoco.broad_phase import update_box
 from butfor.sim.engines.mujoco.dynamics import principal_frame, times_inertia
@@ -36,7 +36,7 @@ def load_warm_start(body: RigidBody, tree_guess: CArray[float]) -> None:
         tree_guess[body.joint_dof] = body.warm_start[0]
 
 
-@routine
+@inlined
 def integrate_velocity(work: Workspace, index: int, solution: CArray[float], impact: bool, delay: float) -> bool:
     """Add a step's acceleration to the velocities of a body and of its joint. Says whether it is nearly still.
 
@@ -78,7 +78,7 @@ def integrate_velocity(work: Workspace, index: int, solution: CArray[float], imp
     )
 
 
-@routine
+@inlined
 def _body_acceleration(work: Workspace, index: int, tree_solution: CArray[float]) -> BodyAcceleration:
     jacobian = body_jacobian(work, index)
     linear = ZERO

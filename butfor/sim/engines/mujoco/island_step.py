@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.sim.engines.mujoco.constraints import add_contact_rows, add_joint_rows
 from butfor.sim.engines.mujoco.dynamics import prepare_tree
 from butfor.sim.engines.mujoco.integration import integrate_pose, integrate_velocity, load_warm_start
@@ -127,7 +127,7 @@ def _has_impact(work: Workspace, contact_count: int) -> bool:
     return found
 
 
-@routine
+@inlined
 def _leave_unconstrained(work: Workspace) -> None:
     """Write the solution in which no constraint has any force."""
     problem = work.problem[0]
@@ -137,7 +137,7 @@ def _leave_unconstrained(work: Workspace) -> None:
         problem.efc_force[row] = 0.0
 
 
-@routine
+@inlined
 def _record_contacts(work: Workspace, leader: int, contact_count: int) -> None:
     index = work.bodies[leader].first_contact
     for rank in range(contact_count):

@@ -4,7 +4,7 @@ A row involves at most two trees, and has a block of entries for each. A wide is
 stores the zeros between them too, which MuJoCo solves faster.
 """
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.sim.engines.mujoco.native import DENSE, SPARSE, MjData
 from butfor.sim.engines.mujoco.tables import RowBlock
 from butfor.sim.engines.mujoco.workspace import Workspace
@@ -27,7 +27,7 @@ def clear_rows(work: Workspace) -> None:
     work.solver_options[0].jacobian = SPARSE if island_dofs(work) > work.widest_dense else DENSE
 
 
-@routine
+@inlined
 def add_row(work: Workspace, kind: int, contact_rank: int, first: int, second: int) -> int:
     """Add a row of zeros for two bodies, which may be fixed or in one tree, and return its index.
 
@@ -97,7 +97,7 @@ def _inner_product(a: CArray[float], b: CArray[float], count: int) -> float:
     return total
 
 
-@routine
+@inlined
 def inverse_mass(work: Workspace, row: int, other: int) -> float:
     """The acceleration of one row under a unit force on another that involves the same bodies.
 
@@ -110,7 +110,7 @@ def inverse_mass(work: Workspace, row: int, other: int) -> float:
     return in_first + in_second
 
 
-@routine
+@inlined
 def find_row_accelerations(work: Workspace, acceleration: CArray[float]) -> None:
     """Fill `work.row_accelerations` with J times an acceleration of the island's DOFs."""
     for row in range(work.problem[0].nefc):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.structs import call
 from butfor.compiled.vectors import add, compose, length, matrix, rotate, scale, subtract
 from butfor.sim.engines.mujoco.native import GEOM_TYPES, MjModel
@@ -49,7 +49,7 @@ def overlap_depth(work: Workspace, first: int, second: int, a: RigidBody, b: Rig
     return max(-work.contacts[0].gap, 0.0)
 
 
-@routine
+@inlined
 def _place_geom(work: Workspace, body: RigidBody, shape: BodyShape, geom: int) -> None:
     """Give MuJoCo the pose of one of a body's geoms, and its size if that can change."""
     position = body.position
@@ -78,7 +78,7 @@ def _size_geom(model: MjModel, body: RigidBody, shape: int, geom: int) -> None:
     model.geom_rbound[geom] = radius if shape == SPHERE else length(body.half_size)
 
 
-@routine
+@inlined
 def _collide_geoms(work: Workspace, first: int, second: int) -> int:
     """Fill `work.geom_contacts` for two placed geoms, and count them. Normals point to the second geom."""
     # MuJoCo's table of functions wants the lower type first. A plane has the lowest.

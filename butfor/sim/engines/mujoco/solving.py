@@ -2,7 +2,7 @@
 
 import math
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.structs import call
 from butfor.compiled.vectors import ZERO, Vector, cross, dot, scale
 from butfor.sim.engines.energy import impulse_share
@@ -105,7 +105,7 @@ def _solve_linear(a: Vector, b: Vector, c: Vector, right_side: Vector) -> Vector
     return scale(numerators, 1 / dot(a, cross(b, c)))
 
 
-@routine
+@inlined
 def _apply_single_force(work: Workspace, force: Vector) -> None:
     """Store the force of an island's only contact, and the acceleration that it gives: qacc_smooth + Jᵀ f."""
     problem = work.problem[0]

@@ -1,6 +1,6 @@
 """Advance worlds: find the contacts of what is awake, group it into islands, step each, and look for tunnelling."""
 
-from butfor.compiled.kernels import kernel, routine
+from butfor.compiled.kernels import inlined, kernel, routine
 from butfor.sim.engines.mujoco.island_step import step_island
 from butfor.sim.engines.mujoco.islands import build_islands, find_contacts, is_active
 from butfor.sim.engines.mujoco.publishing import publish
@@ -72,7 +72,7 @@ def _take_loads(work: Workspace) -> None:
             wake(work, index)
 
 
-@routine
+@inlined
 def _any_active(work: Workspace) -> bool:
     found = False
     for index in range(work.body_count):

@@ -2,7 +2,7 @@
 
 import math
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import ZERO, add_scaled, length, scale, subtract, turned
 from butfor.sim.engines.mujoco.broad_phase import enter_box, find_neighbours
 from butfor.sim.engines.mujoco.narrow_phase import overlap_depth
@@ -85,7 +85,7 @@ def _rewound(work: Workspace, index: int, time: float) -> RigidBody:
     return body
 
 
-@routine
+@inlined
 def _is_fast(work: Workspace, index: int) -> bool:
     return work.bodies[index].awake and _travel(work, index) > _half_thickness(work, index)
 
@@ -108,7 +108,7 @@ def _turning_travel(work: Workspace, index: int) -> float:
     return length(body.angular_velocity) * length(body.half_size) * work.step
 
 
-@routine
+@inlined
 def _half_thickness(work: Workspace, index: int) -> float:
     """Half the thickness of a body's thinnest part."""
     shape = work.shapes[index]
