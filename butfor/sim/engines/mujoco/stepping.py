@@ -16,25 +16,21 @@ def advance(address: int, steps: int) -> None:
     work: Workspace = workspace_at(address)[0]
     for rank in range(work.call_count):
         select_world(work, work.call_worlds[rank])
-        if not has_failed(work):
-            _advance_world(work, steps)
-
-
-@routine
-def _advance_world(work: Workspace, steps: int) -> None:
-    _take_loads(work)
-    was_active = _any_active(work)
-    active = was_active
-    for _ in range(steps):
-        if active:
-            _step(work)
-            active = _any_active(work)
-        else:
-            record_sleeping_pairs(work)
         if has_failed(work):
-            break
-    if was_active:
-        publish(work)
+            continue
+        _take_loads(work)
+        was_active = _any_active(work)
+        active = was_active
+        for _ in range(steps):
+            if active:
+                _step(work)
+                active = _any_active(work)
+            else:
+                record_sleeping_pairs(work)
+            if has_failed(work):
+                break
+        if was_active:
+            publish(work)
 
 
 @routine
