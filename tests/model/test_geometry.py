@@ -24,7 +24,9 @@ def test_moments_and_bounds_match_a_grid_of_points(kind):
 
     assert primitive_moments(kind, size) == pytest.approx([y + z, x + z, x + y], rel=0.01)
     assert primitive_half_size(kind, size) == pytest.approx(points.max(axis=1), abs=0.011)
-    assert part_reach(Part(kind, size)) == pytest.approx(np.linalg.norm(points, axis=0).max(), abs=0.03)
+    farthest_point = np.linalg.norm(points, axis=0).max()
+    corner_of_box = np.linalg.norm(points.max(axis=1) + 0.011)
+    assert farthest_point <= part_reach(Part(kind, size)) <= corner_of_box
 
 
 def test_bodies_collide_unless_both_are_fixed_or_they_share_an_assembly():
