@@ -51,6 +51,8 @@ class Worlds:
         self.started = False
         self.edited: StateArrays | None = None
         """Each rollout's state, while it holds edits that the engine has not seen."""
+        self._engine_state = StateArrays(engine.state, engine.joint_state)
+        """The engine's own arrays, which are indexed by world and updated in place."""
         self._leader = leader
         self._rows = np.arange(self.count)
         self._sharing = np.zeros(self.count, bool)
@@ -84,7 +86,7 @@ class Worlds:
         """Return some columns of all bodies' state or of all joints', edits included, as [columns, N]."""
         if self.edited:
             return _gather(self.edited.flat(of_joint=of_joint), self._rows, columns)
-        return _gather(self._engine_state().flat(of_joint=of_joint), self.world_of, columns)
+        return _gather(self._engine_state.flat(of_joint=of_joint), self.world_of, columns)
 
     def touching(self, pair: int) -> Floats:
         """Return, as a batch of truth values, whether a pair of bodies has touched during the latest frame."""
@@ -100,14 +102,14 @@ class Worlds:
     def change(self, parameters: Parameters, changed: Flags) -> None:
         """Give the engine `parameters`, which are new in the `changed` rollouts [N], and any edited state."""
         if self.edited:
-            for edited, current in zip(self.edited, self._engine_state(), strict=True):
+            for edited, current in zip(self.edited, self._engine_state, strict=True):
                 changed = changed | _rows_differ(_bits(edited), _bits(current), self.world_of, self.valid)
         if changed.any():
             self._fork_where_different(parameters.values())
             if self.edited:
                 self._fork_where_different(self.edited)
             worlds = self._running[changed[self._running]]
-            state = self.edited or self._engine_state()
+            state = self.edited or self._engine_state
             self.engine.change(worlds, _select(parameters, worlds), state.bodies[worlds], state.joints[worlds])
         self.edited = None
 
@@ -131,10 +133,6 @@ class Worlds:
         if newly_failed.any():
             self.failure[newly_failed] = reported[newly_failed]
             self._assign_worlds()
-
-    def _engine_state(self) -> StateArrays:
-        """Return the engine's own arrays, which are indexed by world."""
-        return StateArrays(self.engine.state, self.engine.joint_state)
 
     def _differs_from_leader(self, array: Floats) -> Flags:
         bits = _bits(array)

@@ -12,9 +12,6 @@ from butfor.model.expressions.programs import Node, Rate
 from butfor.sim.interventions.factual_paths import on_own_path
 from butfor.sim.interventions.timing import Timing, evaluate
 
-NAMES = ("variable", "state", "time", "touching")
-"""The operations by which an intervention's value reads the rollout that it acts in."""
-
 _SOFT_OPERATORS = {"*=": np.multiply, "/=": np.divide, "+=": np.add, "-=": np.subtract}
 _NOT_BEGUN = -1
 

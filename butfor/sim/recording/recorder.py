@@ -114,7 +114,7 @@ class Recording:
     def _take_bodies(self, frame: int) -> None:
         worlds = self._rollouts.worlds
         present = self._rollouts.inputs.parameters["present"]
-        _copy_bodies(worlds.engine.state, worlds.world_of, present, frame, **self._bodies)
+        _copy_bodies(worlds.engine.state, worlds.world_of, present, frame, *self._bodies.values())
 
     def _take_joints(self, frame: int) -> None:
         for name, field in self._joint_fields.items():
