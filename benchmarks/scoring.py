@@ -10,37 +10,38 @@ import h5py
 import butfor
 
 SIZES = (10_000, 100_000)
-PATHS = (
-    "group_id",
-    "counterfactual/position",
-    "counterfactual/variables/distance",
-    "interventional/variables/distance",
-)
+ARMS = ("effort=12", "crate.mass=4@0.2")
+OPTIONS = {"duration": 0.5, "substeps": 2}
+DISTANCE = "counterfactual/variables/distance"
+PATHS = ("group_id", "counterfactual/position", DISTANCE, "interventional/variables/distance")
 RUNS = (("model.h5", "counterfactual"), ("model.h5", "interventional"), ("model.csv", "counterfactual"))
+
+# Each run has a process of its own, so that its peak memory is that of scoring alone.
 CHILD = """
 import pathlib, re, sys, time, butfor
-assert butfor.score(*sys.argv[1:3], task=sys.argv[3]).scores
-peak = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
-print(f"{int(peak) / 1024:.0f} | {time.process_time():.1f}")
+dataset, predictions, task = sys.argv[1:]
+assert butfor.score(dataset, predictions, task=task).scores
+peak_kib = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+print(f"{int(peak_kib) / 1024:.0f} | {time.process_time():.1f}")
 """
 
 
 def write_predictions(folder, dataset):
+    """Write the truth as a model would predict it, in both formats."""
     with h5py.File(folder / "model.h5", "w") as file, (folder / "model.csv").open("w") as table:
         for path in PATHS:
             file[path] = dataset[path]
         print("group_id,arm,distance", file=table)
-        for group, distances in enumerate(dataset[PATHS[2]].tolist()):
+        for group, distances in enumerate(dataset[DISTANCE].tolist()):
             table.writelines(f"{group},{arm},{distance}\n" for arm, distance in enumerate(distances))
 
 
 def main():
     print("| groups | predictions | task | peak MiB | CPU seconds |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        folder, arms = Path(name), ("effort=12", "crate.mass=4@0.2")
+        folder = Path(name)
         for size in SIZES:
-            options = {"duration": 0.5, "substeps": 2}
-            butfor.generate("push", folder / "data", groups=size, do=arms, set=options, shard_size=2000, progress=False)
+            butfor.generate("push", folder / "data", groups=size, do=ARMS, set=OPTIONS, shard_size=2000, progress=False)
             write_predictions(folder, butfor.load(folder / "data"))
             for file, task in RUNS:
                 command = [sys.executable, "-c", CHILD, folder / "data", folder / file, task]

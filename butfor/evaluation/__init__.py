@@ -1,1 +1,1 @@
-"""True effects, scores for models, and pictures for people."""
+"""True effects, causal chains, trust labels, and scores for models."""

@@ -5,13 +5,13 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import HealthCheck, given, reject, settings
-from hypothesis import strategies as st
 
 import butfor as b
 from butfor.commands.chains import chains as command
+from butfor.datasets.view import StorageLayout, StoredGroups
 from butfor.evaluation.chains import trace
-from tests.contract.test_generated import EXTRAS, SHAPES, arms, build
+from tests.contract.generating import WEDGE, build_scene, random_example
+from tests.contract.test_generated import is_accepted
 from tests.running import made, run
 
 ARMS = ("speed=1.5", "middle.present=False", "floor.friction=0.3", "far.velocity.y=1@0.5", "speed=factual(speed)")
@@ -87,24 +87,30 @@ def test_mistakes_are_named(dataset, group, arm, message):
         b.chains(dataset, group, arm)
 
 
-@settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.data())
-def test_chains_agree_with_affected_from_in_generated_scenes(data):
-    bodies = data.draw(st.lists(st.tuples(st.sampled_from(SHAPES), st.sampled_from(EXTRAS)), min_size=2, max_size=4))
-    scene = build(bodies, speed=2.5, bounce=data.draw(st.sampled_from([0.0, 0.7])))
-    try:
-        groups = run(scene, *data.draw(st.lists(arms(len(bodies)), min_size=1, max_size=2, unique=True)), groups=1)
-    except b.InputError:
-        reject()
-    group = {path: array if path.startswith("contacts/") else array[0] for path, array in groups.items()}
-    edges = {(edge.source, edge.target, edge.kind) for edge in b.graph_of(scene).edges}
-    for k, frames in enumerate(group["counterfactual/affected_from"]):
-        found = trace(groups.experiment, group, k)
-        assert [found[body.name][-1].frame if body.name in found else -1 for body in scene.bodies] == frames.tolist()
-        for body, chain in found.items():
-            assert (chain[0].kind, chain[-1].target) == ("intervention", body)
-            assert chain[0].frame >= group["arms/start"][k]
-            for before, link in itertools.pairwise(chain):
-                assert (before.target, link.target, link.kind) in edges
-                assert before.frame <= link.frame
-                assert bool(link.twins) == (link.kind == "contact")
+def test_chains_agree_with_affected_from_in_generated_scenes(tmp_path):
+    mesh_file = tmp_path / "wedge.obj"
+    mesh_file.write_text(WEDGE)
+    link_kinds = set()
+    for seed in range(40):
+        example = random_example(seed)
+        scene = build_scene(example, mesh_file)
+        groups = run(scene, *(arm for arm in example.arms if is_accepted(arm, scene)), groups=1)
+        group = StoredGroups.of_arrays(StorageLayout.of_experiment(groups.experiment), groups)
+        graph = b.graph_of(scene)
+        for arm, frames in enumerate(groups["counterfactual/affected_from"][0].tolist()):
+            found = trace(graph, group, arm)
+            assert [found[body.name][-1].frame if body.name in found else -1 for body in scene.bodies] == frames, seed
+            for body, chain in found.items():
+                assert_sound(chain, body, graph, start=groups["arms/start"][0, arm])
+                link_kinds.update(link.kind for link in chain)
+    assert link_kinds == {"intervention", "equation", "physics", "contact"}
+
+
+def assert_sound(chain, body, graph, start):
+    edges = {(edge.source, edge.target, edge.kind) for edge in graph.edges}
+    assert (chain[0].kind, chain[-1].target) == ("intervention", body)
+    assert chain[0].frame >= start
+    for before, link in itertools.pairwise(chain):
+        assert (before.target, link.target, link.kind) in edges
+        assert before.frame <= link.frame
+        assert bool(link.twins) == (link.kind == "contact")

@@ -1,3 +1,5 @@
+"""A preview shows the stored rollouts side by side, and marks what the arm set and when."""
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -6,6 +8,7 @@ from PIL import Image
 import butfor as bf
 from butfor.cli import main
 from butfor.visualization import twins
+from butfor.visualization.marks import bodies_under
 from butfor.visualization.panels import ACCENT
 from butfor.visualization.previews import twins_of
 from tests.render.studio import generate, studio
@@ -63,7 +66,7 @@ def test_a_filter_chooses_the_group_that_generate_would(tmp_path):
     ("target", "bodies"), [("effort", [1]), ("gauge", []), ("crate.color", [1]), ("floor.friction", [])]
 )
 def test_a_variable_marks_the_body_that_it_reaches_first(target, bodies):
-    assert twins.bodies_under(target, bf.find_scene("push")()) == bodies
+    assert bodies_under(target, bf.find_scene("push")()) == bodies
 
 
 def test_a_redrawn_repeat_is_marked_at_its_own_time():
@@ -72,6 +75,19 @@ def test_a_redrawn_repeat_is_marked_at_its_own_time():
     timelines = panels(found.video(0, (WIDTH, HEIGHT))[0])[1][1:]
     assert starts[0] != starts[1]
     assert [(line == ACCENT).all(axis=1).argmax() for line in timelines] == [start * WIDTH // 19 for start in starts]
+
+
+def test_a_repeat_is_not_captioned_with_a_value_that_only_its_counterfactual_set(monkeypatch):
+    @bf.scene(duration=0.3, fps=10)
+    def gusty(s):
+        s.gust = bf.each_frame(bf.Normal())
+        s.level = bf.Uniform()
+
+    monkeypatch.setattr(twins, "side_by_side", lambda shown, *_: [panel.note for panel in shown])
+    found = twins_of(gusty, do=["level=2@0.1", "level=gust@0.1"])
+    gust = found.read("observational/series/gust")[1]
+    assert found.video(0, (8, 8))[0] == ["", "level = 2 at 0.10 s", "level = 2 at 0.10 s"]
+    assert found.video(1, (8, 8))[0] == ["", f"level = {gust:.3g} at 0.10 s", "starts at 0.10 s"]
 
 
 def test_a_long_video_leaves_out_frames_and_keeps_its_length(dataset, monkeypatch):

@@ -1,3 +1,5 @@
+"""A report is one safe, self-contained page, whose numbers are the dataset's."""
+
 import html
 import json
 import os

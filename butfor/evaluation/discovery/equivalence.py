@@ -16,24 +16,36 @@ def is_acyclic(arrows: Set[Arrow]) -> bool:
 def equivalence_class(arrows: Set[Arrow]) -> frozenset[Arrow]:
     """The CPDAG of an acyclic graph: an edge keeps its direction only if every equivalent graph agrees on it.
 
-    The arrows into unshielded colliders are fixed, and Meek's first three rules then fix those that follow.
+    The arrows into unshielded colliders are compelled, and Meek's first three rules then find those that follow.
     """
-    parents, neighbours = defaultdict(set), defaultdict(set)
+    parents = defaultdict(set)
+    neighbours = defaultdict(set)
     for source, target in arrows:
         parents[target].add(source)
         neighbours[target].add(source)
         neighbours[source].add(target)
-    fixed = {(a, b) for a, b in arrows if parents[b] - neighbours[a] - {a}}
+    compelled = {(source, target) for source, target in arrows if parents[target] - neighbours[source] - {source}}
 
-    def follows(a: str, b: str) -> bool:
-        into_b = {c for c in parents[b] if (c, b) in fixed}
-        beside_a = {c for c in into_b & neighbours[a] if (a, c) not in fixed and (c, a) not in fixed}
-        return (
-            any((c, a) in fixed and c not in neighbours[b] for c in parents[a])
-            or any((a, c) in fixed for c in into_b)
-            or any(c not in neighbours[d] for c, d in itertools.combinations(beside_a, 2))
-        )
+    def is_undirected(first: str, second: str) -> bool:
+        return (first, second) not in compelled and (second, first) not in compelled
 
-    while found := {arrow for arrow in arrows if arrow not in fixed and follows(*arrow)}:
-        fixed |= found
-    return frozenset({*arrows, *((b, a) for a, b in arrows if (a, b) not in fixed)})
+    def follows_by_meek(source: str, target: str) -> bool:
+        into_source = {node for node in parents[source] if (node, source) in compelled}
+        into_target = {node for node in parents[target] if (node, target) in compelled}
+        # Rule 1: the reverse would make a new collider at the source.
+        if into_source - neighbours[target]:
+            return True
+        # Rule 2: the reverse would close a cycle.
+        if any((source, node) in compelled for node in into_target):
+            return True
+        # Rule 3: the source has undirected edges to both parents of an unshielded collider at the target.
+        beside_source = {node for node in into_target & neighbours[source] if is_undirected(source, node)}
+        return any(first not in neighbours[second] for first, second in itertools.combinations(beside_source, 2))
+
+    while True:
+        implied = {arrow for arrow in arrows if arrow not in compelled and follows_by_meek(*arrow)}
+        if not implied:
+            break
+        compelled |= implied
+    reversible = {(target, source) for source, target in arrows if (source, target) not in compelled}
+    return frozenset({*arrows, *reversible})

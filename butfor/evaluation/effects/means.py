@@ -1,4 +1,4 @@
-"""Means, intervals and paired tests, from values that arrive a batch at a time."""
+"""Means, confidence intervals and paired tests, from values that arrive a batch at a time."""
 
 import math
 
@@ -9,96 +9,120 @@ from butfor.arrays import Floats
 from butfor.evaluation.effects.results import Estimate
 
 ALPHA = 0.05
+"""The level of every test. Every interval has the confidence 1 - ALPHA."""
+
 _Z = float(special.ndtri(1 - ALPHA / 2))
 
 
 class Mean:
-    """Of the values added so far, NaN aside."""
+    """The running mean, range and standard deviation of the values added so far. NaN is left out."""
 
     def __init__(self) -> None:
-        self.count, self.value, self.lowest, self.highest = 0, 0.0, math.inf, -math.inf
-        self._squares = 0.0
+        self.count = 0
+        self.value = 0.0
+        self.lowest = math.inf
+        self.highest = -math.inf
+        self._squared_deviations = 0.0
 
     def add(self, values: Floats) -> None:
+        """Merge a batch in, by Chan's pairwise update of the mean and the sum of squared deviations."""
         values = values[~np.isnan(values)]
-        if count := len(values):
-            mean = float(values.sum()) / count
-            shift, share = mean - self.value, count / (self.count + count)
-            self._squares += float((values - mean) @ (values - mean)) + shift * shift * self.count * share
-            self.value += shift * share
-            self.count += count
-            self.lowest, self.highest = min(self.lowest, float(values.min())), max(self.highest, float(values.max()))
+        count = len(values)
+        if not count:
+            return
+        batch_mean = float(values.sum()) / count
+        deviations = values - batch_mean
+        shift = batch_mean - self.value
+        weight = count / (self.count + count)
+        self._squared_deviations += float(deviations @ deviations) + shift * shift * self.count * weight
+        self.value += shift * weight
+        self.count += count
+        self.lowest = min(self.lowest, float(values.min()))
+        self.highest = max(self.highest, float(values.max()))
 
     @property
     def std(self) -> float:
-        return math.sqrt(self._squares / max(self.count - 1, 1))
+        """The sample standard deviation, with Bessel's correction."""
+        return math.sqrt(self._squared_deviations / max(self.count - 1, 1))
 
     def estimate(self) -> Estimate | None:
-        """With Student's interval."""
+        """The mean with Student's interval, mean ± t s / √n, or None if there are no values."""
         if not self.count:
             return None
-        half = math.inf
+        margin = math.inf
         if self.count > 1:
-            half = float(special.stdtrit(self.count - 1, 1 - ALPHA / 2)) * self.std / math.sqrt(self.count)
-        return Estimate(self.value, self.value - half, self.value + half, self.count)
+            critical_value = float(special.stdtrit(self.count - 1, 1 - ALPHA / 2))
+            margin = critical_value * self.std / math.sqrt(self.count)
+        return Estimate(self.value, self.value - margin, self.value + margin, self.count)
 
     def p_value(self) -> float:
-        """Of the two-sided t-test that the mean is zero."""
+        """The p-value of the two-sided t-test that the mean is zero."""
         if self.count < 2 or not self.value:
             return 1.0
         statistic = abs(self.value) * math.sqrt(self.count) / self.std if self.std else math.inf
         return float(2 * special.stdtr(self.count - 1, -statistic))
 
 
-class Share(Mean):
-    """Of values that are 0 or 1."""
-
-    @property
-    def hits(self) -> int:
-        return round(self.value * self.count)
+class Proportion(Mean):
+    """The mean of values that are 0 or 1."""
 
     def estimate(self) -> Estimate | None:
-        """With Wilson's interval."""
+        """The proportion with Wilson's score interval, or None if there are no values."""
         if not self.count:
             return None
-        total = self.count + _Z**2
-        centre = (self.hits + _Z**2 / 2) / total
-        half = _Z * math.sqrt(self.hits * (self.count - self.hits) / self.count + _Z**2 / 4) / total
-        value = self.hits / self.count
-        return Estimate(value, min(max(centre - half, 0), value), max(min(centre + half, 1), value), self.count)
+        successes = round(self.value * self.count)
+        failures = self.count - successes
+        proportion = successes / self.count
+        adjusted_count = self.count + _Z**2
+        centre = (successes + _Z**2 / 2) / adjusted_count
+        margin = _Z * math.sqrt(successes * failures / self.count + _Z**2 / 4) / adjusted_count
+        # Rounding must not leave a proportion of 0 or 1 outside its own interval.
+        low = min(max(centre - margin, 0), proportion)
+        high = max(min(centre + margin, 1), proportion)
+        return Estimate(proportion, low, high, self.count)
 
 
-class Flips(Mean):
-    """Of differences between paired yes-or-no values: -1, 0 or 1."""
+class RiskDifference(Mean):
+    """The mean difference between paired yes-or-no values. Each difference is -1, 0 or 1."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._up = self._down = 0
+        self._rises = 0
+        self._falls = 0
 
     def add(self, values: Floats) -> None:
         super().add(values)
-        self._up += int((values > 0).sum())
-        self._down += int((values < 0).sum())
+        self._rises += int((values > 0).sum())
+        self._falls += int((values < 0).sum())
 
     def estimate(self) -> Estimate | None:
-        """With Bonett and Price's interval, which keeps a width when few pairs differ, or none."""
+        """The difference with Bonett and Price's interval, or None if there are no pairs.
+
+        That is Wald's interval after adding one discordant pair of each kind, so it keeps a width when no pair differs.
+        """
         if not self.count:
             return None
-        up, down = (self._up + 1) / (self.count + 2), (self._down + 1) / (self.count + 2)
-        half = _Z * math.sqrt((up + down - (up - down) ** 2) / (self.count + 2))
-        value = (self._up - self._down) / self.count
-        return Estimate(value, max(up - down - half, -1), min(up - down + half, 1), self.count)
+        adjusted_count = self.count + 2
+        rise = (self._rises + 1) / adjusted_count
+        fall = (self._falls + 1) / adjusted_count
+        centre = rise - fall
+        margin = _Z * math.sqrt((rise + fall - centre**2) / adjusted_count)
+        difference = (self._rises - self._falls) / self.count
+        return Estimate(difference, max(centre - margin, -1), min(centre + margin, 1), self.count)
 
     def p_value(self) -> float:
-        """Of McNemar's exact test."""
-        if self._up == self._down:
+        """The p-value of McNemar's exact test: a two-sided binomial test on the discordant pairs."""
+        if self._rises == self._falls:
             return 1.0
-        return min(1.0, float(2 * special.bdtr(min(self._up, self._down), self._up + self._down, 0.5)))
+        one_sided = special.bdtr(min(self._rises, self._falls), self._rises + self._falls, 0.5)
+        return min(1.0, float(2 * one_sided))
 
 
 def holm(p_values: Floats) -> Floats:
-    """Corrected so that the chance of any false alarm among them all stays within the level."""
+    """The p-values after Holm's step-down correction, which controls the family-wise error rate."""
     order = np.argsort(p_values)
+    remaining_tests = np.arange(len(order), 0, -1)
+    rising = np.maximum.accumulate(p_values[order] * remaining_tests)
     corrected = np.empty(len(order))
-    corrected[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
+    corrected[order] = np.minimum(rising, 1)
     return corrected

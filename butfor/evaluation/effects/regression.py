@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,54 +12,104 @@ HIGHEST_DEGREE = 3
 MOST_TERMS = 220
 ROWS_PER_TERM = 10
 
+_NEGLIGIBLE = 1e-12
+"""A variance below this share of the whole is rounding error."""
+
+_LEAST_VARIANCE = 1e-300
+"""Keeps the logarithm finite when the response is constant."""
+
+
+class _Fit(NamedTuple):
+    degree: int
+    bic: float
+    coefficients: Floats
+    inverse_gram: Floats
+
 
 class Regression:
-    """`add` all rows and then `solve`, which takes the degree with the best BIC. The sample only sets the scales."""
+    """Ordinary least squares on a polynomial of the inputs, whose degree is chosen by BIC.
 
-    def __init__(self, sample: Floats, response: Floats) -> None:
-        self._centre, self._offset = sample.mean(axis=0), float(response.mean())
-        spread = np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0), np.inf)
-        # Whitening leaves the fit as it is, but keeps powers of near-collinear columns apart, and drops idle columns.
-        standard = (sample - self._centre) / spread
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
-        kept = variances > 1e-12
-        self._whiten = axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None]
-        sizes = [math.comb(int(kept.sum()) + degree, degree) for degree in range(1, HIGHEST_DEGREE + 1)]
-        self._sizes = sizes[:1] + [size for size in sizes[1:] if size <= min(MOST_TERMS, len(sample) / ROWS_PER_TERM)]
-        self.determined = len(sample) > sizes[0] + 1
-        self._moments, self._rows = np.zeros((self._sizes[-1] + 1,) * 2), 0
-        self._weights: Floats = np.zeros(0)
-        self._inverse: Floats = np.zeros((0, 0))
+    `add` all rows, `solve`, and then `predict`. The sample that it is made with, inputs [rows, columns] and a response
+    [rows], only sets the scales and the highest degree to try.
+    """
 
-    def terms(self, inputs: Floats) -> Floats:
-        """[rows, terms], in order of degree."""
-        columns = ((inputs - self._centre) @ self._whiten).T
-        products: dict[tuple[int, ...], Floats] = {(): np.ones(len(inputs))}
-        for degree in range(1, len(self._sizes) + 1):
+    def __init__(self, inputs: Floats, response: Floats) -> None:
+        self._input_means = inputs.mean(axis=0)
+        self._response_mean = float(response.mean())
+        self._whitening = _whitening(inputs)
+        self._term_counts = _term_counts(columns=self._whitening.shape[1], rows=len(inputs))
+        self.has_enough_rows = len(inputs) > self._term_counts[0] + 1
+        # The Gram matrix of the terms, with the response as a last column.
+        size = self._term_counts[-1] + 1
+        self._gram = np.zeros((size, size))
+        self._rows = 0
+        self._coefficients: Floats = np.zeros(0)
+        self._inverse_gram: Floats = np.zeros((0, 0))
+
+    def design(self, inputs: Floats) -> Floats:
+        """The design matrix [rows, terms]: the monomials of the whitened inputs, in order of degree."""
+        columns = ((inputs - self._input_means) @ self._whitening).T
+        monomials: dict[tuple[int, ...], Floats] = {(): np.ones(len(inputs))}
+        for degree in range(1, len(self._term_counts) + 1):
             for factors in itertools.combinations_with_replacement(range(len(columns)), degree):
-                products[factors] = products[factors[:-1]] * columns[factors[-1]]
-        return np.array(list(products.values())).T
+                monomials[factors] = monomials[factors[:-1]] * columns[factors[-1]]
+        return np.array(list(monomials.values())).T
 
     def add(self, inputs: Floats, response: Floats) -> None:
-        table = np.column_stack([self.terms(inputs), response - self._offset])
-        self._moments += table.T @ table
+        table = np.column_stack([self.design(inputs), response - self._response_mean])
+        self._gram += table.T @ table
         self._rows += len(table)
 
     def solve(self) -> None:
-        moments, fits = self._moments / self._rows, []
-        for degree, size in enumerate(self._sizes, 1):
-            inverse: Floats = np.linalg.pinv(moments[:size, :size], 1e-12, hermitian=True).astype(float)
-            weights = inverse @ moments[:size, -1]
-            left = max(moments[-1, -1] - weights @ moments[:size, -1], 1e-12 * moments[-1, -1], 1e-300)
-            fits.append((self._rows * math.log(left) + size * math.log(self._rows), degree, weights, inverse))
-        _, degree, self._weights, self._inverse = min(fits, key=lambda fit: fit[0])
-        self._sizes = self._sizes[:degree]
+        """Fit each degree to the rows that were added, and keep the one with the lowest BIC."""
+        fits = [self._fit(degree) for degree in range(1, len(self._term_counts) + 1)]
+        best = min(fits, key=lambda fit: fit.bic)
+        self._coefficients = best.coefficients
+        self._inverse_gram = best.inverse_gram
+        self._term_counts = self._term_counts[: best.degree]
 
     def predict(self, inputs: Floats) -> Floats:
-        return self.terms(inputs) @ self._weights + self._offset
+        return self.design(inputs) @ self._coefficients + self._response_mean
 
     def influence(self, inputs: Floats, response: Floats, contrast: Floats) -> Floats:
-        """Each row's part in the error of the prediction whose terms are `contrast`. The parts sum to zero."""
-        terms = self.terms(inputs)
-        pull = self._inverse @ contrast[: len(self._weights)]
-        return (terms @ pull) * (response - self._offset - terms @ self._weights)
+        """Each row's influence on the linear contrast cᵀβ of the coefficients: cᵀ (XᵀX / n)⁻¹ xᵢ eᵢ.
+
+        The values sum to zero over the rows that were fitted.
+        """
+        design = self.design(inputs)
+        direction = self._inverse_gram @ contrast[: len(self._coefficients)]
+        residuals = response - self._response_mean - design @ self._coefficients
+        return (design @ direction) * residuals
+
+    def _fit(self, degree: int) -> _Fit:
+        """Solve the normal equations for one degree. Its BIC is n ln(RSS / n) + k ln n."""
+        terms = self._term_counts[degree - 1]
+        moments = self._gram / self._rows
+        cross_moments = moments[:terms, -1]
+        total_variance = moments[-1, -1]
+        inverse_gram: Floats = np.linalg.pinv(moments[:terms, :terms], _NEGLIGIBLE, hermitian=True).astype(float)
+        coefficients = inverse_gram @ cross_moments
+        unexplained = total_variance - coefficients @ cross_moments
+        residual_variance = max(unexplained, _NEGLIGIBLE * total_variance, _LEAST_VARIANCE)
+        bic = self._rows * math.log(residual_variance) + terms * math.log(self._rows)
+        return _Fit(degree, bic, coefficients, inverse_gram)
+
+
+def _whitening(inputs: Floats) -> Floats:
+    """The matrix [columns, rank] that turns centred inputs into their principal components, of unit variance.
+
+    Whitening leaves the fit as it is, but keeps the powers of near-collinear columns apart, and drops constant columns.
+    """
+    scales = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
+    standardised = (inputs - inputs.mean(axis=0)) / scales
+    variances, axes = np.linalg.eigh(standardised.T @ standardised / len(inputs))
+    kept = variances > _NEGLIGIBLE
+    whitening: Floats = axes[:, kept] / np.sqrt(variances[kept]) / scales[:, None]
+    return whitening
+
+
+def _term_counts(columns: int, rows: int) -> list[int]:
+    """The number of terms for each degree from 1 up, as far as the rows can support. A line is always tried."""
+    linear, *curved = (math.comb(columns + degree, degree) for degree in range(1, HIGHEST_DEGREE + 1))
+    most = min(MOST_TERMS, rows / ROWS_PER_TERM)
+    return [linear, *(count for count in curved if count <= most)]

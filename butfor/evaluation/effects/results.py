@@ -8,10 +8,12 @@ from pydantic import TypeAdapter
 
 from butfor.errors import InputError, suggest
 
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over `groups`. The interval of a single group is infinite."""
+    """A mean over `groups` groups, with its confidence interval. The interval of a single group is infinite."""
 
     value: float
     low: float
@@ -21,7 +23,15 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Spread:
-    """Of the individual effects. `quantiles` are at 5, 25, 50, 75 and 95%; `changed` is the share that are not zero."""
+    """The distribution of the individual effects.
+
+    Attributes:
+        std: Their standard deviation.
+        lowest: The lowest of them.
+        highest: The highest of them.
+        quantiles: At 5, 25, 50, 75 and 95%.
+        changed: The share of them that are not zero.
+    """
 
     std: float
     lowest: float
@@ -34,8 +44,13 @@ class Spread:
 class Seen:
     """An arm's average effect as estimated from the observational rollouts alone.
 
-    `bias` is `naive` less the true effect. `backdoor` is None if no observed set will do. `outside` is the share of
-    doses beyond the observed range, and `unmatched` the share beyond what was observed at like values of `backdoor`.
+    Attributes:
+        naive: The estimate from a regression of the outcome on the target alone.
+        bias: `naive` minus the true effect.
+        backdoor: A minimal set of observed variables that meets the back-door criterion, or None if there is none.
+        adjusted: The estimate with `backdoor` in the regression.
+        outside: The share of doses beyond the target's observed range.
+        unmatched: The share of doses beyond what was observed at like values of `backdoor`, where positivity fails.
     """
 
     naive: Estimate
@@ -48,12 +63,28 @@ class Seen:
 
 @dataclass(frozen=True)
 class Effect:
-    """One arm on one outcome.
+    """The effect of one arm on one outcome.
 
-    `average` is counterfactual minus observational, over the groups in which both are valid and defined; `fired` is the
-    same where the arm fired, and `alternatives` where each alternative of a `one_of` did. `repeats` is the arm's
-    repeats minus those of `control`, and `spontaneous` the standard deviation of the latter within a group.
-    `invalid`, `undefined` and `never_fired` are shares of all groups. `p_corrected` is Holm's, over the whole result.
+    Attributes:
+        arm: The arm's text.
+        outcome: The outcome's name.
+        average: Counterfactual minus observational, over the groups in which both are valid and defined.
+        spread: The distribution of those individual effects.
+        p_value: Of the paired test that the average is zero.
+        invalid: The share of all groups in which a twin is invalid.
+        undefined: The share in which both twins are valid, but the outcome is undefined in one.
+        never_fired: The share in which the arm never fired.
+        fired: The average effect where the arm fired.
+        alternatives: The average effect where each alternative of a `one_of` fired.
+        necessity: Where a yes-or-no outcome happened, the share in which it would not have under the arm.
+        sufficiency: Where it did not happen, the share in which it would have.
+        control: What the arm's repeats are compared with.
+        repeats: The arm's repeats minus the control's.
+        spontaneous: The standard deviation of the control's outcome within a group.
+        p_corrected: `p_value` after Holm's correction over every arm and outcome of the result.
+        significant: Whether `p_corrected` is at most 5%.
+        seen: What the observational rollouts alone would suggest.
+        notes: Caveats, and the reasons for what is missing.
     """
 
     arm: str
@@ -79,7 +110,14 @@ class Effect:
 
 @dataclass(frozen=True)
 class Point:
-    """The mean `outcome` at a dose, or in a bin with this mean dose. `dose` is None if `label` is not one number."""
+    """The mean outcome at one dose, or in one bin of doses.
+
+    Attributes:
+        dose: The dose, or the bin's mean dose. It is None if `label` is not one number.
+        label: The dose as text.
+        outcome: The mean outcome.
+        effect: The average effect, where the dose was set by an arm.
+    """
 
     dose: float | None
     label: str
@@ -89,10 +127,14 @@ class Point:
 
 @dataclass(frozen=True)
 class Curve:
-    """An outcome against `dose`, which names the horizontal axis, for one arm or one sweep.
+    """The dose-response curve of one outcome, for one arm or one sweep.
 
-    `done` is the outcome when the dose is set. `seen` is the outcome when it merely happens to have that value, and is
-    empty if the observational rollouts have no such value.
+    Attributes:
+        arm: The text of the arm or the sweep.
+        outcome: The outcome's name.
+        dose: The name of the horizontal axis.
+        done: E[outcome | do(dose)].
+        seen: E[outcome | dose] in the observational rollouts. It is empty if they have no such value.
     """
 
     arm: str
@@ -104,7 +146,19 @@ class Curve:
 
 @dataclass(frozen=True)
 class Effects:
-    """`effects[arm, outcome]` is one `Effect`; an arm is its text or its index. With `where`, all are conditional."""
+    """The effect of each arm on each outcome. `effects[arm, outcome]` is one `Effect`; an arm is its text or index.
+
+    Attributes:
+        scene: The scene's name.
+        groups: How many groups were used.
+        where: The dataset's filter, on which every effect is conditional.
+        resample: What the dataset's repeats draw again.
+        arms: The arms' texts.
+        outcomes: The outcomes' names.
+        effects: One for each arm and outcome, arm by arm.
+        curves: The dose-response curves.
+        notes: Caveats that hold for all the effects.
+    """
 
     scene: str
     groups: int
@@ -117,7 +171,9 @@ class Effects:
     notes: tuple[str, ...]
 
     def __getitem__(self, key: tuple[int | str, str]) -> Effect:
-        arm, outcome = self.arms[key[0]] if isinstance(key[0], int) else key[0], key[1]
+        arm, outcome = key
+        if isinstance(arm, int):
+            arm = self.arms[arm]
         for kind, name, known in (("arm", arm, self.arms), ("outcome", outcome, self.outcomes)):
             if name not in known:
                 raise InputError(f"no {kind} {name!r} among these effects; {suggest(name, known)}")
@@ -129,6 +185,10 @@ class Effects:
         return effects_text(self)
 
     def as_json(self) -> dict[str, Any]:
-        """Plain data, in which an infinite bound is None."""
+        """The result as plain data.
+
+        Returns:
+            The attributes as dictionaries, lists, numbers and text. An infinite bound is None.
+        """
         data: dict[str, Any] = json.loads(TypeAdapter(Effects).dump_json(self))
         return data

@@ -1,13 +1,12 @@
-"""Sums over groups, kept under many random weightings at once, so that intervals need one pass and flat memory.
+"""The Bayesian bootstrap over groups, in one pass and flat memory.
 
-This is the Bayesian bootstrap: each replicate gives each group an exponential weight.
+Each replicate gives each group an exponential weight. Every score is a function of sums over groups, so it is enough to
+keep those sums under all the weightings at once.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from butfor.arrays import Flags, Floats
 from butfor.evaluation.scores.results import ALL_ARMS, MODEL, Score
@@ -16,58 +15,91 @@ REPLICATES = 1000
 FEWEST_GROUPS = 10
 """A figure that rests on fewer groups gets no interval, as it would be far too narrow."""
 
+BATCH_GROUPS = 512
+"""The most groups to add at once, since each takes a weight for every replicate."""
+
+UNWEIGHTED = 0
+"""The row of the plain sum, which comes before the replicates."""
+
 Key = tuple[str, str]
 """A metric, and the model or baseline that it is of."""
 
+Terms = dict[Key, Floats]
+"""What each group of a batch adds to each sum, as [G, ...]."""
+
 
 class Bootstrap:
-    """`sums[key]` is [1 + REPLICATES, ...]: the plain sum over groups, and then the weighted ones."""
+    """Sums over groups. `sums[key]` is [1 + REPLICATES, ...]: the plain sum, and then each replicate's weighted sum."""
 
     def __init__(self) -> None:
         self.sums: dict[Key, Floats] = {}
         self._random = np.random.default_rng(0)
 
-    def add(self, terms: Mapping[Key, NDArray[Any]]) -> None:
+    @property
+    def metrics(self) -> list[str]:
+        return [metric for metric, _ in self.sums]
+
+    def add(self, terms: Mapping[Key, Floats | Flags]) -> None:
         """Add a batch, whose arrays all have the groups as their first axis."""
-        groups = len(next(iter(terms.values()), ()))
+        if not terms:
+            return
+        groups = len(next(iter(terms.values())))
         weights = np.column_stack([np.ones(groups), self._random.standard_exponential((groups, REPLICATES))])
-        for key, each in terms.items():
-            self.sums[key] = self.sums.get(key, 0) + np.tensordot(weights, each, (0, 0))
+        for key, values in terms.items():
+            self.sums[key] = self.sums.get(key, 0) + np.tensordot(weights, values, axes=(0, 0))
 
     def means(self, arms: Sequence[str] = ()) -> list[Score]:
-        """The scores of all that `mean_terms` gave, but those without a case."""
-        found: list[Score] = []
+        """The ratio of total to cases for each sum of `mean_terms` or `ratio_terms`, where there is a case."""
+        labels = (ALL_ARMS, *arms)
+        scores = []
         for (metric, by), sums in self.sums.items():
-            labels = (ALL_ARMS, *arms)[: sums.shape[2]]
-            for place, arm in enumerate(labels):
-                total, cases, groups = sums[:, :, place].T
-                if cases[0]:
-                    found.append(estimate(metric, total / cases, cases[0], groups[0], by, arm))
-        return found
+            for column in range(sums.shape[2]):
+                total, cases, groups = sums[:, :, column].T
+                if cases[UNWEIGHTED]:
+                    score = percentile_score(
+                        metric,
+                        total / cases,
+                        cases=cases[UNWEIGHTED],
+                        groups=groups[UNWEIGHTED],
+                        by=by,
+                        arm=labels[column],
+                    )
+                    scores.append(score)
+        return scores
 
 
-def mean_terms(values: NDArray[Any], counted: Flags, by_arm: bool = True) -> Floats:
-    """Terms for the mean of `values` [G, K, ...] where they are `counted`, over all arms and then in each."""
-    shape = (*counted.shape[:2], -1) if by_arm else (len(counted), 1, -1)
-    totals, cases = (each.reshape(shape).sum(axis=2, dtype=float) for each in (np.where(counted, values, 0), counted))
+def mean_terms(values: Floats | Flags, counted: Flags, *, by_arm: bool = True) -> Floats:
+    """The `ratio_terms` for the mean of `values` [G, K, ...] where they are `counted`.
+
+    The first column is over all arms. With `by_arm`, a column for each arm follows.
+    """
+    columns = counted.shape[1] if by_arm else 1
+    shape = (len(counted), columns, -1)
+    totals = np.where(counted, values, 0).reshape(shape).sum(axis=2, dtype=float)
+    cases = counted.reshape(shape).sum(axis=2, dtype=float)
     if by_arm:
-        totals, cases = (np.column_stack([each.sum(axis=1), each]) for each in (totals, cases))
+        totals = np.column_stack([totals.sum(axis=1), totals])
+        cases = np.column_stack([cases.sum(axis=1), cases])
     return ratio_terms(totals, cases)
 
 
+def sign_agreement(predicted: Floats, true: Floats | float) -> Floats:
+    """1 where a predicted difference has the sign of the true one, 0 where it has the other, and 0.5 for a tie."""
+    agreement: Floats = 0.5 + 0.5 * np.sign(predicted) * np.sign(true)
+    return agreement
+
+
 def ratio_terms(totals: Floats, cases: Floats) -> Floats:
+    """[G, 3, columns]: each group's total, its number of cases, and whether it has any, from [G] or [G, columns]."""
     return np.stack([totals, cases, cases > 0], axis=1).reshape(len(totals), 3, -1)
 
 
-def estimate(
-    metric: str, replicates: Floats, cases: float, groups: float, by: str = MODEL, arm: str = ALL_ARMS
+def percentile_score(
+    metric: str, statistic: Floats, *, cases: float, groups: float, by: str = MODEL, arm: str = ALL_ARMS
 ) -> Score:
-    low, high = np.quantile(replicates[1:], (0.025, 0.975)) if groups >= FEWEST_GROUPS else (np.nan, np.nan)
-    return Score(metric, float(replicates[0]), round(cases), float(low), float(high), by, arm)
-
-
-def unscored(metrics: Iterable[str], scores: Iterable[Score]) -> list[str]:
-    """A note about the metrics that had no case."""
-    scored = {each.metric for each in scores}
-    empty = [metric for metric in dict.fromkeys(metrics) if metric not in scored]
-    return [f"no case to score for {', '.join(empty)}"] if empty else []
+    """A score with its 95% percentile interval, from the statistic [1 + REPLICATES] under each weighting."""
+    value = float(statistic[UNWEIGHTED])
+    if groups < FEWEST_GROUPS:
+        return Score(metric, value, round(cases), by=by, arm=arm)
+    low, high = np.quantile(statistic[UNWEIGHTED + 1 :], (0.025, 0.975))
+    return Score(metric, value, round(cases), float(low), float(high), by, arm)

@@ -1,153 +1,218 @@
 """Scores predictions of what each arm does to a scene's outcomes."""
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from butfor.arrays import Flags, Floats
+from butfor.datasets.view import StorageLayout
 from butfor.errors import InputError
-from butfor.evaluation.scores.bootstrap import Bootstrap, Key, estimate, mean_terms, unscored
-from butfor.evaluation.scores.outcomes import Outcome, mean_of_defined, outcomes_of
-from butfor.evaluation.scores.predictions import Batch, Predictions, ScoredGroups, some
+from butfor.evaluation.scores.bootstrap import Bootstrap, Terms, mean_terms, sign_agreement
+from butfor.evaluation.scores.energy_distance import energy_distance, sampling_distance
+from butfor.evaluation.scores.groups import ScoredBatch, ScoredGroups
+from butfor.evaluation.scores.means import mean_of_defined
+from butfor.evaluation.scores.notes import count_notes, first_few, unscored_notes
+from butfor.evaluation.scores.outcomes import ScoredOutcome, outcomes_of
+from butfor.evaluation.scores.predictions import Predictions
 from butfor.evaluation.scores.results import MODEL, Score, Scores
-from butfor.model.experiment import Experiment
 
 KIND = "interventional"
-IGNORE_ARM, IGNORE_SCENE, IDEAL = "ignore the arm", "ignore the scene", "ideal sampler"
+
+IGNORE_ARM = "ignore the arm"
+IGNORE_SCENE = "ignore the scene"
+IDEAL_SAMPLER = "ideal sampler"
+
+CHANCE = np.array(0.5)
+
+_WORKING_COPIES = 8
+"""About how many arrays of each size are held at once."""
 
 
-def score_interventions(groups: ScoredGroups, predictions: Predictions, min_effect: float, saw_hidden: bool) -> Scores:
-    manifest, experiment = groups.dataset.manifest, groups.dataset.experiment
-    arms, everything = len(manifest.arms), outcomes_of(experiment)
-    outcomes = [each for each in everything if each.is_predicted(predictions, KIND, (arms,), (arms, None))]
-    kinds = ("observational", "control")
-    controlled = {
-        each: kind for each in outcomes for kind in kinds if each.is_predicted(predictions, kind, (), (None,))
-    }
-    notes = groups.notes + predictions.unused()
+def score_interventions(
+    groups: ScoredGroups, predictions: Predictions, *, min_effect: float, saw_hidden: bool
+) -> Scores:
+    """Score the order in which a model puts the arms' outcomes, and the distribution of its samples."""
+    manifest = groups.dataset.manifest
+    experiment = groups.dataset.experiment
+    arms = len(manifest.arms)
+    all_outcomes = outcomes_of(groups.dataset)
+    outcomes = [each for each in all_outcomes if each.is_predicted(predictions, KIND, (arms,), (arms, None))]
+    untreated_kinds = {each: _untreated_kind(each, predictions) for each in outcomes}
+    notes = groups.notes + predictions.unused_notes()
     if not outcomes:
         raise InputError(f"the predictions have no outcome; give one as '{KIND}/variables/NAME'")
-    if left := [each.label for each in everything if each not in outcomes]:
-        notes.append(f"not predicted: {some(left)}")
-    if left := [each.label for each in outcomes if each not in controlled]:
-        notes.append(f"the direction of an effect needs the model's observational prediction too, of {some(left)}")
-    fair = saw_hidden or experiment.resample == "all" or not manifest.hidden
-    if not experiment.repeats:
-        notes.append("no distribution score, as the dataset has no repeats")
-    elif not fair:
-        notes.append(
-            f"no distribution score, as the repeats share the hidden {some(manifest.hidden)}; "
+    not_predicted = [each.label for each in all_outcomes if each not in outcomes]
+    if not_predicted:
+        notes.append(f"not predicted: {first_few(not_predicted)}")
+    no_direction = [each.label for each, kind in untreated_kinds.items() if kind is None]
+    if no_direction:
+        names = first_few(no_direction)
+        notes.append(f"the direction of an effect needs the model's observational prediction too, of {names}")
+    obstacle = _distribution_obstacle(groups, saw_hidden=saw_hidden)
+    if obstacle:
+        notes.append(f"no distribution score, as {obstacle}")
+
+    scorer = _InterventionScorer(groups.dataset.layout, predictions, min_effect, scores_distribution=not obstacle)
+    bootstrap = Bootstrap()
+    prediction_bytes = max(predictions.row_bytes(each.predicted_path(predictions, KIND)) for each in outcomes)
+    pair_and_repeat_bytes = np.dtype(float).itemsize * arms * (arms + experiment.repeats)
+    for batch in groups.batches(_WORKING_COPIES * (prediction_bytes + pair_and_repeat_bytes)):
+        terms: Terms = {}
+        for outcome, untreated_kind in untreated_kinds.items():
+            terms |= scorer.terms(outcome, batch, untreated_kind)
+        bootstrap.add(terms)
+
+    scores = bootstrap.means(manifest.arms) + scorer.commonest_order_scores()
+    notes += unscored_notes(bootstrap.metrics, scores)
+    notes += count_notes(scorer.counts)
+    return Scores(
+        task=KIND,
+        settings={
+            "groups": len(groups.ids),
+            "min_effect": min_effect,
+            "saw_hidden": saw_hidden,
+            "resample": experiment.resample,
+        },
+        scores=tuple(scores),
+        notes=tuple(notes),
+    )
+
+
+def _untreated_kind(outcome: ScoredOutcome, predictions: Predictions) -> str | None:
+    """The kind under which the model predicts an outcome without an intervention, if it does. "control" comes first."""
+    kinds = [kind for kind in ("control", "observational") if outcome.is_predicted(predictions, kind, (), (None,))]
+    return kinds[0] if kinds else None
+
+
+def _distribution_obstacle(groups: ScoredGroups, *, saw_hidden: bool) -> str | None:
+    """Why the repeats are no fair test of the model's distribution, if they are not."""
+    manifest = groups.dataset.manifest
+    if not manifest.recipe.repeats:
+        return "the dataset has no repeats"
+    if manifest.hidden and manifest.recipe.resample == "future" and not saw_hidden:
+        return (
+            f"the repeats share the hidden {first_few(manifest.hidden)}; "
             "add --saw-hidden if the model was given them, or generate with --resample all"
         )
-    scorer = _Scorer(predictions, experiment, min_effect, distribution=fair and experiment.repeats > 0)
-    bootstrap, orders = Bootstrap(), Bootstrap()
-    widest = max(predictions.row_bytes(each.path(predictions, KIND)) for each in outcomes)
-    for batch in groups.batches(8 * widest + 64 * arms * (arms + experiment.repeats)):
-        terms: dict[Key, Floats] = {}
-        for outcome in outcomes:
-            terms |= scorer.terms(outcome, batch, controlled.get(outcome))
-        bootstrap.add(terms)
-        orders.add(scorer.orders)
-    scores = bootstrap.means(manifest.arms) + _commonest_orders(orders)
-    notes += unscored((metric for metric, _ in bootstrap.sums), scores)
-    notes += [f"{count:,} {what}" for what, count in scorer.counts.items() if count]
-    settings = {"groups": len(groups.ids), "min_effect": min_effect, "saw_hidden": saw_hidden}
-    return Scores(KIND, settings | {"resample": experiment.resample}, tuple(scores), tuple(notes))
+    return None
+
+
+@dataclass(frozen=True)
+class _Conditions:
+    """One outcome as [G, K + 1]: a column for each arm, and a last one for no intervention.
+
+    Attributes:
+        twins: The counterfactuals, and the factual rollout.
+        repeat_means: The means of the repeats, and of their controls.
+        predicted_means: The means of the model's samples.
+        scored: Which columns are to be scored.
+    """
+
+    twins: Floats
+    repeat_means: Floats
+    predicted_means: Floats
+    scored: Flags
 
 
 @dataclass
-class _Scorer:
-    """`orders` has, for the latest batch, which pairs rise and which fall: [G, 2, pairs]."""
+class _InterventionScorer:
+    """Gives each batch's terms. It counts what it leaves out, and how often each pair of conditions rises and falls."""
 
+    layout: StorageLayout
     predictions: Predictions
-    experiment: Experiment
     min_effect: float
-    distribution: bool
-    orders: dict[Key, Flags] = field(default_factory=dict)
-    counts: dict[str, int] = field(default_factory=dict)
+    scores_distribution: bool
+    counts: Counter[str] = field(default_factory=Counter)
+    _order_counts: dict[str, Floats] = field(default_factory=dict)
 
-    def terms(self, outcome: Outcome, batch: Batch, control: str | None) -> dict[Key, Floats]:
-        """`control` is the kind under which the outcome is predicted without an intervention, if it is."""
-        arms, redrawn = self.experiment.arms, self.experiment.resample == "all" and self.experiment.repeats
-        twins, repeats = outcome.truth(batch, "counterfactual"), outcome.truth(batch, KIND)
-        factual = outcome.truth(batch, "observational")[:, None]
-        controls = outcome.truth(batch, "control") if redrawn else factual
-        repeated = np.asarray(~np.isnan(repeats).all(axis=2))
-        samples = outcome.predicted(self.predictions, batch, KIND, ~np.isnan(twins) | repeated, ("arm",))
-        unaided = np.full_like(factual, np.nan)
-        if control:
-            unaided = outcome.predicted(self.predictions, batch, control, ~np.isnan(factual[:, 0]), ())
-        # The last column of each is the rollout without an intervention.
-        twins = np.column_stack([twins, factual])
-        means = np.column_stack([mean_of_defined(repeats), mean_of_defined(controls)])
-        guesses = np.column_stack([mean_of_defined(samples), mean_of_defined(unaided)])
-        chosen = np.pad(batch.arms, [(0, 0), (0, 1)], constant_values=True)
+    def terms(self, outcome: ScoredOutcome, batch: ScoredBatch, untreated_kind: str | None) -> Terms:
+        counterfactual = outcome.true_values(batch, "counterfactual")
+        repeats = outcome.true_values(batch, KIND)
+        factual = outcome.true_values(batch, "observational")[:, None]
+        controls = outcome.true_values(batch, "control") if self.layout.repeats_are_episodes else factual
 
-        pairs = list(itertools.combinations(range(len(arms)), 2))
-        comparisons = {
-            "ranking": pairs,
-            "direction": [(k, len(arms)) for k in range(len(arms)) if control],
-            "dose_order": [(a, b) for a, b in pairs if arms[a].doses and arms[a].family == arms[b].family],
-        }
-        terms: dict[Key, Floats] = {}
-        for name, compared in comparisons.items():
-            if compared:
-                metric, (first, second) = f"{name}({outcome.label})", np.transpose(compared)
-                twin, mean, guess = (each[:, first] - each[:, second] for each in (twins, means, guesses))
-                # Twins share all noise, so only they give the order. Repeats that disagree show that it was luck.
-                decided = (np.abs(twin) > self.min_effect) & ~(mean * twin <= 0)
-                right = 0.5 + 0.5 * np.sign(guess) * np.sign(twin)
-                terms[metric, MODEL] = mean_terms(right, decided, by_arm=name == "direction")
-                terms[metric, IGNORE_ARM] = mean_terms(np.array(0.5), decided, by_arm=False)
-                self.orders[metric, IGNORE_SCENE] = np.stack([decided & (twin > 0), decided & (twin < 0)], axis=1)
-                asked = chosen[:, first] & chosen[:, second]
-                self._count(f"pairs have no true order for {metric}, and are not scored", asked & ~decided)
-        if self.distribution:
-            metric = f"energy_distance({outcome.label})"
-            lost = np.isnan(repeats[batch.arms])
-            self._count(f"repeats are invalid or leave {outcome.label} undefined, and are not scored", lost)
-            ignoring = np.repeat(controls[:, None], len(arms), axis=1)
-            for by, each in ((MODEL, samples), (IGNORE_ARM, ignoring)):
-                terms[metric, by] = mean_terms(energy_distance(each, repeats), repeated & ~np.isnan(each).all(axis=2))
-            count = np.maximum((~np.isnan(repeats)).sum(axis=2), 1)
-            spread = _mean_gap(repeats) * count / np.maximum(count - 1, 1)
-            terms[metric, IDEAL] = mean_terms(spread * (1 / count + 1 / samples.shape[2]), count > 1)
+        has_truth = ~np.isnan(counterfactual) | _any_defined(repeats)
+        samples = outcome.predicted_samples(self.predictions, batch, KIND, needed=has_truth)
+        untreated = np.full_like(factual, np.nan)
+        if untreated_kind:
+            untreated = outcome.predicted_samples(self.predictions, batch, untreated_kind, needed=_any_defined(factual))
+
+        conditions = _Conditions(
+            twins=np.column_stack([counterfactual, factual]),
+            repeat_means=np.column_stack([mean_of_defined(repeats), mean_of_defined(controls)]),
+            predicted_means=np.column_stack([mean_of_defined(samples), mean_of_defined(untreated)]),
+            scored=np.column_stack([batch.scored_arms, np.ones(len(factual), bool)]),
+        )
+        terms: Terms = {}
+        for name, pairs in self._comparisons(has_untreated=untreated_kind is not None).items():
+            if pairs:
+                terms |= self._order_terms(f"{name}({outcome.label})", conditions, pairs, by_arm=name == "direction")
+        if self.scores_distribution:
+            lost = int(np.isnan(repeats[batch.scored_arms]).sum())
+            self.counts[f"repeats are invalid or leave {outcome.label} undefined, and are not scored"] += lost
+            terms |= _distribution_terms(f"energy_distance({outcome.label})", samples, repeats, controls)
         return terms
 
-    def _count(self, what: str, cases: Flags) -> None:
-        self.counts[what] = self.counts.get(what, 0) + int(cases.sum())
+    def commonest_order_scores(self) -> list[Score]:
+        """The scores of giving each pair, in every group, the order that it has most often."""
+        scores = []
+        for metric, counts in self._order_counts.items():
+            cases = counts.sum()
+            if cases:
+                scores.append(Score(metric, float(counts.max(axis=0).sum() / cases), round(cases), by=IGNORE_SCENE))
+        return scores
+
+    def _comparisons(self, *, has_untreated: bool) -> dict[str, list[tuple[int, int]]]:
+        """For each metric of order, the pairs of `_Conditions` columns that it compares."""
+        arms = self.layout.experiment.arms
+        pairs = list(itertools.combinations(range(len(arms)), 2))
+        untreated = len(arms)
+        return {
+            "ranking": pairs,
+            "direction": [(arm, untreated) for arm in range(len(arms))] if has_untreated else [],
+            "dose_order": [(a, b) for a, b in pairs if arms[a].doses and arms[a].family == arms[b].family],
+        }
+
+    def _order_terms(
+        self, metric: str, conditions: _Conditions, pairs: list[tuple[int, int]], *, by_arm: bool
+    ) -> Terms:
+        """The terms for the share of pairs that the model puts in the true order."""
+        first, second = np.transpose(pairs)
+
+        def contrast(values: Floats) -> Floats:
+            return np.asarray(values[:, first] - values[:, second])
+
+        # Twins share all noise, so only they give the order. Repeats that disagree show that it was luck.
+        true = contrast(conditions.twins)
+        repeats_disagree = contrast(conditions.repeat_means) * true <= 0
+        has_order = (np.abs(true) > self.min_effect) & ~repeats_disagree
+
+        rises_and_falls = np.array([(has_order & (true > 0)).sum(axis=0), (has_order & (true < 0)).sum(axis=0)], float)
+        self._order_counts[metric] = self._order_counts.get(metric, 0) + rises_and_falls
+        without_order = conditions.scored[:, first] & conditions.scored[:, second] & ~has_order
+        self.counts[f"pairs have no true order for {metric}, and are not scored"] += int(without_order.sum())
+
+        right = sign_agreement(contrast(conditions.predicted_means), true)
+        return {
+            (metric, MODEL): mean_terms(right, has_order, by_arm=by_arm),
+            (metric, IGNORE_ARM): mean_terms(CHANCE, has_order, by_arm=False),
+        }
 
 
-def energy_distance(first: Floats, second: Floats) -> Floats:
-    """2 E|X - Y| - E|X - X'| - E|Y - Y'| between the samples on the last axes, of which NaN are left out.
-
-    It is computed as twice the integral of the squared gap between the two distribution functions.
-    """
-    values = np.concatenate([first, second], axis=-1)
-    order = values.argsort(axis=-1)
-    steps = np.concatenate([_shares(first), -_shares(second)], axis=-1)
-    gaps = np.take_along_axis(steps, order, axis=-1).cumsum(axis=-1)[..., :-1]
-    widths = np.diff(np.take_along_axis(values, order, axis=-1), axis=-1)
-    return 2 * np.nansum(gaps.round(12) ** 2 * widths, axis=-1)  # type: ignore[no-any-return]
-
-
-def _shares(samples: Floats) -> Floats:
-    defined = ~np.isnan(samples)
-    return defined / np.maximum(defined.sum(axis=-1, keepdims=True), 1)  # type: ignore[no-any-return]
+def _distribution_terms(metric: str, samples: Floats, repeats: Floats, controls: Floats) -> Terms:
+    """The terms for the energy distance to `repeats` [G, K, R], from `samples` [G, K, S] and `controls` [G, C]."""
+    _, arms, draws = samples.shape
+    guesses = {MODEL: samples, IGNORE_ARM: np.repeat(controls[:, None], arms, axis=1)}
+    terms: Terms = {}
+    for by, guess in guesses.items():
+        terms[metric, by] = mean_terms(energy_distance(guess, repeats), _any_defined(repeats) & _any_defined(guess))
+    has_two_repeats = (~np.isnan(repeats)).sum(axis=2) > 1
+    terms[metric, IDEAL_SAMPLER] = mean_terms(sampling_distance(repeats, draws), has_two_repeats)
+    return terms
 
 
-def _mean_gap(samples: Floats) -> Floats:
-    """E|X - X'| over all ordered pairs of samples, each with itself included."""
-    ordered = np.sort(samples, axis=-1)
-    below = _shares(ordered).cumsum(axis=-1)[..., :-1]
-    return 2 * np.nansum(below * (1 - below) * np.diff(ordered, axis=-1), axis=-1)  # type: ignore[no-any-return]
-
-
-def _commonest_orders(orders: Bootstrap) -> list[Score]:
-    """The score of giving each pair of arms, in every group, the order that it has most often."""
-    return [
-        estimate(metric, sums.max(axis=1).sum(axis=1) / sums.sum(axis=(1, 2)), sums[0].sum(), 0, by)
-        for (metric, by), sums in orders.sums.items()
-        if sums[0].any()
-    ]
+def _any_defined(samples: Floats) -> Flags:
+    """Whether any sample along the last axis is not NaN."""
+    return np.asarray(~np.isnan(samples).all(axis=-1))

@@ -1,102 +1,150 @@
-"""Scores learned latents by how well they match the true factors, one to one."""
+"""Scores learned latents by the mean correlation coefficient (MCC): how well each matches one true factor."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from butfor.arrays import Floats
+from butfor.arrays import Flags, Floats
 from butfor.datasets.reader import Dataset
+from butfor.datasets.view import StoredRollouts
 from butfor.errors import InputError, suggest
-from butfor.evaluation.scores.bootstrap import Bootstrap, estimate
-from butfor.evaluation.scores.outcomes import mean_of_defined
-from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions, ScoredGroups, some
+from butfor.evaluation.scores.bootstrap import UNWEIGHTED, Bootstrap, percentile_score
+from butfor.evaluation.scores.groups import ScoredBatch, ScoredGroups
+from butfor.evaluation.scores.means import mean_of_defined
+from butfor.evaluation.scores.notes import first_few
+from butfor.evaluation.scores.predictions import NOT_FINITE, Predictions
 from butfor.evaluation.scores.results import MODEL, Scores
 from butfor.model.expressions.tree import component_names
 
 LATENTS = "latents"
-Column = tuple[str, tuple[int, ...]]
-"""A stored array, and the place of one number in its last axes."""
+
+_NEGLIGIBLE = 1e-12
+"""A variance below this share of the mean square is rounding error."""
+
+_WORKING_COPIES = 4
+"""About how many arrays of the size of the latents are held at once."""
+
+
+class _Correlations:
+    """Pearson's correlation of F factors with D latents, under each bootstrap weighting, from the sums of `_moments`.
+
+    Attributes:
+        absolute: [weightings, F, D], and 0 where either does not vary.
+        factor_varies: [F]
+        cases: [F], the number of frames in which each factor is defined.
+    """
+
+    def __init__(self, sums: Floats) -> None:
+        count, sum_x, sum_xx, sum_y, sum_yy, sum_xy = np.moveaxis(sums, 1, 0)
+        # Each of these is count² times the statistic that it is named for.
+        variance_x = count * sum_xx - sum_x * sum_x
+        variance_y = count * sum_yy - sum_y * sum_y
+        covariance = count * sum_xy - sum_x * sum_y
+        x_varies = variance_x > _NEGLIGIBLE * count * sum_xx
+        both_vary = x_varies & (variance_y > _NEGLIGIBLE * count * sum_yy)
+        scale = np.sqrt(np.where(both_vary, variance_x * variance_y, 1))
+        self.absolute: Floats = np.minimum(np.where(both_vary, np.abs(covariance) / scale, 0), 1)
+        self.factor_varies: Flags = x_varies[UNWEIGHTED, :, 0]
+        self.cases: Floats = count[UNWEIGHTED, :, 0]
 
 
 def score_latents(groups: ScoredGroups, predictions: Predictions, variables: Sequence[str] | None) -> Scores:
-    dataset = groups.dataset
-    given = predictions.has(LATENTS, (None,), (dataset.manifest.frames, None))
-    notes = groups.notes + predictions.unused()
-    if not given:
+    """Match latents to the true factors by the Hungarian algorithm, and score their absolute correlations."""
+    is_given = predictions.offers(LATENTS, (None,), (groups.dataset.manifest.frames, None))
+    notes = groups.notes + predictions.unused_notes()
+    if not is_given:
         raise InputError(f"the predictions have no array {LATENTS!r}; give one of shape [G, D] or [G, T, D]")
-    shape = predictions.arrays[LATENTS].shape
-    timed = len(shape) == 3
-    factors = _factors(dataset, variables, timed)
-    bootstrap, origins = Bootstrap(), None
-    for batch in groups.batches(predictions.row_bytes(LATENTS) * 4 + dataset.experiment.rollout_bytes * timed):
-        latents = predictions.read(LATENTS, batch).reshape(len(batch.ids), -1, shape[-1])
-        wrong = np.asarray(~np.isfinite(latents).all(axis=2))
-        predictions.refuse(wrong if timed else wrong[:, 0], LATENTS, batch, ["frame"] * timed, NOT_FINITE)
-        true = _read(batch, list(factors.values()), latents.shape[1])
-        # Sums of squares about a typical value lose no digits to a large offset.
-        origins = origins or [np.nan_to_num(mean_of_defined(np.vstack(list(each)), axis=0)) for each in (true, latents)]
-        bootstrap.add({(LATENTS, MODEL): _moments(true - origins[0], latents - origins[1])})
-    count, x, xx, y, yy, xy = np.moveaxis(bootstrap.sums[LATENTS, MODEL], 1, 0)
-    spreads = count * xx - x * x, count * yy - y * y
-    varying = [spread > 1e-12 * count * squares for spread, squares in zip(spreads, (xx, yy), strict=True)]
-    both = varying[0] & varying[1]
-    correlations = np.where(both, np.abs(count * xy - x * y) / np.sqrt(np.where(both, np.prod(spreads, axis=0), 1)), 0)
-    used = varying[0][0, :, 0]
-    if not used.any():
-        raise InputError(f"none of {some(list(factors))} varies; name the true factors with --variables")
-    if not used.all():
-        notes.append(f"constant, and not scored: {some(np.array(list(factors))[~used])}")
-    names, correlations = np.array(list(factors))[used].tolist(), np.minimum(correlations[:, used], 1)
-    rows, columns = linear_sum_assignment(correlations[0], maximize=True)
-    matched = np.zeros(correlations.shape[:2])
-    matched[:, rows] = correlations[:, rows, columns]
-    if len(rows) < len(names):
-        notes.append(f"no latent is left for {some(np.delete(names, rows))}, so each counts as 0")
-    scores = [estimate("mcc", matched.mean(axis=1), len(names), len(groups.ids))]
-    for name, each, cases in zip(names, matched.T, count[0, used, 0], strict=True):
-        scores.append(estimate(f"correlation({name})", each, cases, len(groups.ids)))
-    matching = [f"{names[row]}={column}" for row, column in zip(rows, columns, strict=True)]
+    per_frame = len(predictions.row_shape(LATENTS)) == 2
+    all_factors = np.array(_factor_names(groups.dataset, variables, per_frame=per_frame))
+    correlations = _correlate(groups, predictions, all_factors.tolist(), per_frame=per_frame)
+
+    varies = correlations.factor_varies
+    if not varies.any():
+        raise InputError(f"none of {first_few(all_factors)} varies; name the true factors with --variables")
+    if not varies.all():
+        notes.append(f"constant, and not scored: {first_few(all_factors[~varies])}")
+    factors = all_factors[varies]
+    absolute = correlations.absolute[:, varies]
+
+    matched_factors, matched_latents = linear_sum_assignment(absolute[UNWEIGHTED], maximize=True)
+    matched = np.zeros((len(absolute), len(factors)))
+    matched[:, matched_factors] = absolute[:, matched_factors, matched_latents]
+    if len(matched_factors) < len(factors):
+        notes.append(f"no latent is left for {first_few(np.delete(factors, matched_factors))}, so each counts as 0")
+
+    scores = [percentile_score("mcc", matched.mean(axis=1), cases=len(factors), groups=len(groups.ids))]
+    for name, statistic, cases in zip(factors, matched.T, correlations.cases[varies], strict=True):
+        scores.append(percentile_score(f"correlation({name})", statistic, cases=cases, groups=len(groups.ids)))
+    matching = [f"{name}={latent}" for name, latent in zip(factors[matched_factors], matched_latents, strict=True)]
     return Scores(LATENTS, {"groups": len(groups.ids), "matching": matching}, tuple(scores), tuple(notes))
 
 
-def _factors(dataset: Dataset, variables: Sequence[str] | None, timed: bool) -> dict[str, Column]:
-    """The numbers that these names stand for, by label. The default is the scene's own variables, hidden or not."""
-    scene, manifest = dataset.scene, dataset.manifest
-    known: dict[str, dict[str, Column]] = {}
-
-    def declare(name: str, width: int, path: str, *place: int) -> None:
-        labels = component_names(name, width)
-        columns = {label: (path, (*place, i) if width else place) for i, label in enumerate(labels)}
-        known.update({name: columns} | {label: {label: column} for label, column in columns.items()})
-
-    for folder, stored in (("variables", manifest.variables), ("series", manifest.series if timed else ())):
-        for name in stored:
-            declare(name, scene.variables[name].width, f"observational/{folder}/{name}")
-    for name, field in scene.state.items() if timed else ():
-        declare(name, field.width, f"observational/{field.array}", field.index)
+def _factor_names(dataset: Dataset, variables: Sequence[str] | None, *, per_frame: bool) -> list[str]:
+    """The single numbers that these names stand for. The default is the scene's own variables, hidden or not."""
+    layout = dataset.layout
+    scene = dataset.scene
     if variables is None:
-        stored = manifest.series if timed else manifest.variables
-        variables = [name for name in stored if not scene.variables[name].kind and name not in manifest.outcomes]
+        stored = layout.series if per_frame else layout.variables
+        variables = [name for name in stored if not scene.variables[name].kind and name not in scene.outcomes]
     if not variables:
         raise InputError("the scene has no variables of its own; name the true factors with --variables")
-    if unknown := [name for name in variables if name not in known]:
-        each = "frame" if timed else "episode"
-        raise InputError(f"no {unknown[0]!r} is stored for each {each}; {suggest(unknown[0], known)}")
-    return {label: column for name in variables for label, column in known[name].items()}
+
+    available = (*layout.variables, *layout.series, *scene.state) if per_frame else layout.variables
+    components: dict[str, list[str]] = {}
+    for name in available:
+        labels = component_names(name, layout.locate(name).width)
+        components[name] = labels
+        components |= {label: [label] for label in labels}
+    for name in variables:
+        if name not in components:
+            each = "frame" if per_frame else "episode"
+            raise InputError(f"no {name!r} is stored for each {each}; {suggest(name, components)}")
+    return list(dict.fromkeys(label for name in variables for label in components[name]))
 
 
-def _read(batch: Batch, columns: list[Column], frames: int) -> Floats:
-    """[G, T, F], with NaN where a factor is undefined."""
-    arrays = {path: batch.truth(path) for path in {path for path, _ in columns}}
-    found = np.empty((len(batch.ids), frames, len(columns)))
-    for index, (path, place) in enumerate(columns):
-        found[..., index] = arrays[path].T[place[::-1]].T.reshape(len(found), -1)
-    return np.where(np.isfinite(found), found, np.nan)
+def _correlate(groups: ScoredGroups, predictions: Predictions, names: list[str], *, per_frame: bool) -> _Correlations:
+    bytes_per_group = _WORKING_COPIES * predictions.row_bytes(LATENTS)
+    if per_frame:
+        bytes_per_group += groups.dataset.experiment.rollout_bytes
+    bootstrap = Bootstrap()
+    centres = None
+    for batch in groups.batches(bytes_per_group):
+        latents = _read_latents(predictions, batch, per_frame=per_frame)
+        factors = _read_factors(batch.groups.observational, names, per_frame=per_frame)
+        # Sums of squares about a typical value lose no digits to a large offset.
+        if centres is None:
+            centres = (_column_means(factors), _column_means(latents))
+        factor_centre, latent_centre = centres
+        bootstrap.add({(LATENTS, MODEL): _moments(factors - factor_centre, latents - latent_centre)})
+    return _Correlations(bootstrap.sums[LATENTS, MODEL])
+
+
+def _read_latents(predictions: Predictions, batch: ScoredBatch, *, per_frame: bool) -> Floats:
+    """[G, T, D], where T is 1 for the latents of an episode."""
+    latents = predictions.read(LATENTS, batch)
+    missing = np.asarray(~np.isfinite(latents).all(axis=-1))
+    predictions.refuse_any(missing, LATENTS, batch, ["frame"] if per_frame else [], NOT_FINITE)
+    return latents if per_frame else latents[:, None]
+
+
+def _read_factors(rollouts: StoredRollouts, names: list[str], *, per_frame: bool) -> Floats:
+    """[G, T, F] as for the latents, with NaN where a factor is undefined."""
+    columns = [rollouts.at_each_frame(name) if per_frame else rollouts.at_start(name)[:, None] for name in names]
+    factors = np.ascontiguousarray(np.stack(columns, axis=-1), float)
+    return np.where(np.isfinite(factors), factors, np.nan)
+
+
+def _column_means(values: Floats) -> Floats:
+    """The mean of each column of [G, T, columns], or 0 for one that is never defined."""
+    return np.nan_to_num(mean_of_defined(values.reshape(-1, values.shape[-1]), axis=0))
 
 
 def _moments(factors: Floats, latents: Floats) -> Floats:
-    """[G, 6, F, D]: the count, x, x², y, y² and xy, summed over the frames in which the factor x is defined."""
-    defined, x, ones = np.isfinite(factors).astype(float), np.nan_to_num(factors), np.ones_like(latents)
-    pairs = ((defined, ones), (x, ones), (x * x, ones), (defined, latents), (defined, latents**2), (x, latents))
-    return np.stack([left.swapaxes(1, 2) @ right for left, right in pairs], axis=1)
+    """[G, 6, F, D]: the sums of 1, x, x², y, y² and xy for factor x and latent y, over the frames that define x."""
+    defined = np.isfinite(factors).astype(float)
+    x = np.nan_to_num(factors)
+    y = latents
+    ones = np.ones_like(latents)
+    products = ((defined, ones), (x, ones), (x * x, ones), (defined, y), (defined, y**2), (x, y))
+    return np.stack([left.swapaxes(1, 2) @ right for left, right in products], axis=1)

@@ -1,19 +1,24 @@
 """A scene's outcomes as single numbers, true and predicted."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from butfor.arrays import Flags, Floats
-from butfor.evaluation.effects.measures import Measure, measures_of
-from butfor.evaluation.scores.predictions import NOT_FINITE, Batch, Predictions
-from butfor.model.experiment import Experiment
+from butfor.datasets.reader import Dataset
+from butfor.evaluation.measures import Measure, measures_of
+from butfor.evaluation.scores.groups import ScoredBatch
+from butfor.evaluation.scores.predictions import NOT_FINITE, Predictions, RowShape
 from butfor.model.expressions.tree import component_names
+
+_KINDS_WITH_ARMS = ("counterfactual", "interventional")
+
+_END_TOLERANCE = 1e-6
+"""Seconds by which a predicted time may pass the end through rounding, and still mean the last frame."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoredOutcome:
     """A measure of an outcome that has `width` components, in episodes of `duration` seconds."""
 
     measure: Measure
@@ -29,60 +34,45 @@ class Outcome:
         """The name under which this one number is predicted."""
         return component_names(self.measure.variable, self.width)[self.measure.component or 0]
 
-    def truth(self, batch: Batch, kind: str) -> Floats:
-        """NaN where the outcome is undefined, the rollout invalid, or its arm not among those to score."""
-        values = self.measure.of(batch.truth(f"{kind}/variables/{self.measure.variable}"))
-        if kind in ("counterfactual", "interventional"):
-            values[~batch.arms] = np.nan
+    def true_values(self, batch: ScoredBatch, kind: str) -> Floats:
+        """The measure in one kind of rollout. NaN where it is undefined, the rollout invalid, or its arm not scored."""
+        values = self.measure.read(batch.groups.of_kind(kind))
+        if kind in _KINDS_WITH_ARMS:
+            values[~batch.scored_arms] = np.nan
         return values
 
-    def is_predicted(self, predictions: Predictions, kind: str, *shapes: tuple[int | None, ...]) -> bool:
-        """A vector is predicted by its components' own names, or whole with its components last."""
-        whole = [(*shape, self.width) for shape in shapes]
-        return predictions.has(f"{kind}/variables/{self.column}", *shapes) or bool(
-            self.width and predictions.has(f"{kind}/variables/{self.measure.variable}", *whole)
-        )
+    def is_predicted(self, predictions: Predictions, kind: str, *shapes: RowShape) -> bool:
+        """Whether the model predicts it: by its own name, or within a vector that has its components last."""
+        if predictions.offers(f"{kind}/variables/{self.column}", *shapes):
+            return True
+        if not self.width:
+            return False
+        vector_shapes = [(*shape, self.width) for shape in shapes]
+        return predictions.offers(f"{kind}/variables/{self.measure.variable}", *vector_shapes)
 
-    def path(self, predictions: Predictions, kind: str) -> str:
+    def predicted_path(self, predictions: Predictions, kind: str) -> str:
         own = f"{kind}/variables/{self.column}"
-        return own if own in predictions.arrays else f"{kind}/variables/{self.measure.variable}"
+        return own if own in predictions else f"{kind}/variables/{self.measure.variable}"
 
-    def predicted(
-        self, predictions: Predictions, batch: Batch, kind: str, needed: Flags, axes: Sequence[str]
-    ) -> Floats:
-        """[*needed.shape, samples], with a usable value wherever one is `needed`."""
-        path = self.path(predictions, kind)
-        measure = replace(self.measure, component=None) if path.endswith(f"/{self.column}") else self.measure
+    def predicted_samples(self, predictions: Predictions, batch: ScoredBatch, kind: str, needed: Flags) -> Floats:
+        """The model's values as [*needed.shape, samples]. They are checked where `needed`, and NaN elsewhere."""
+        path = self.predicted_path(predictions, kind)
         given = predictions.read(path, batch)
-        if measure.kind == "happens":
-            given[given > self.duration + 1e-6] = np.inf
-        values = measure.of(given).reshape(*needed.shape, -1)
-        predictions.refuse(needed & np.isnan(values).any(axis=-1), path, batch, axes, NOT_FINITE)
-        if measure.logical:
-            outside = needed & ((values < 0) | (values > 1)).any(axis=-1)
-            predictions.refuse(outside, path, batch, axes, "is not from 0 to 1; give a probability, or 0 or 1")
-        return np.where(needed[..., None], values, np.nan)
+        if self.measure.kind == "happens":
+            given[given > self.duration + _END_TOLERANCE] = np.inf
+        is_one_number = path.endswith(f"/{self.column}")
+        measure = replace(self.measure, component=None) if is_one_number else self.measure
+        samples = measure.of(given).reshape(*needed.shape, -1)
+
+        axes = ["arm"] if kind in _KINDS_WITH_ARMS else []
+        predictions.refuse_any(needed & np.isnan(samples).any(axis=-1), path, batch, axes, NOT_FINITE)
+        if measure.is_binary:
+            outside = needed & ((samples < 0) | (samples > 1)).any(axis=-1)
+            predictions.refuse_any(outside, path, batch, axes, "is not from 0 to 1; give a probability, or 0 or 1")
+        return np.where(needed[..., None], samples, np.nan)
 
 
-def outcomes_of(experiment: Experiment) -> list[Outcome]:
-    scene = experiment.scene
-    measures = measures_of(experiment, scene.outcomes) if scene.outcomes else []
-    return [Outcome(each, scene.variables[each.variable].width, scene.duration) for each in measures]
-
-
-def mean_of_defined(values: Floats, axis: int = -1) -> Floats:
-    """The mean of what is not NaN, which is exact if those values are equal, and NaN if there are none."""
-    defined = ~np.isnan(values)
-    lowest = np.fmin.reduce(values, axis=axis, keepdims=True, initial=np.inf)
-    with np.errstate(invalid="ignore"):
-        above = np.where(defined, values - lowest, 0).sum(axis=axis) / defined.sum(axis=axis)
-    return np.asarray(lowest.squeeze(axis) + above)
-
-
-def noise_floor(true: Floats, repeats: Floats) -> Floats:
-    """A guess that is as far from `true` as the mean of endless repeats would be, from `repeats` [G, K, R, ...].
-
-    The mean of R repeats has noise of its own, which adds 1 / R to its mean squared error.
-    """
-    count = (~np.isnan(repeats)).sum(axis=2)
-    return np.asarray(true + (mean_of_defined(repeats, axis=2) - true) * np.sqrt(count / (count + 1)))
+def outcomes_of(dataset: Dataset) -> list[ScoredOutcome]:
+    scene = dataset.scene
+    measures = measures_of(dataset.layout, dataset.manifest.outcomes)
+    return [ScoredOutcome(each, scene.variables[each.variable].width, scene.duration) for each in measures]

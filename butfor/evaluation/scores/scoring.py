@@ -2,32 +2,44 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, listed, suggest
-from butfor.evaluation.arrow_of_time.reversals import KEY, read_key
-from butfor.evaluation.arrow_of_time.scoring import score_losses
+from butfor.evaluation.arrow_of_time.scoring import has_reversals, score_losses
 from butfor.evaluation.discovery.scoring import score_graph
 from butfor.evaluation.scores.counterfactual import score_counterfactuals
+from butfor.evaluation.scores.groups import ScoredGroups
 from butfor.evaluation.scores.interventional import score_interventions
 from butfor.evaluation.scores.latents import score_latents
-from butfor.evaluation.scores.predictions import Predictions, ScoredGroups, open_arrays
+from butfor.evaluation.scores.predictions import Predictions, open_arrays
 from butfor.evaluation.scores.results import Scores
 from butfor.evaluation.scores.table_arrays import latent_arrays, outcome_arrays
-from butfor.evaluation.scores.tables import Table
+from butfor.evaluation.scores.tables import CsvTable
 
 TASKS = ("counterfactual", "interventional", "discovery", "latents", "arrow-of-time")
-ARRAY_FILES, TABLE_FILES = (".h5", ".hdf5", ".npz"), (".csv", ".tsv", ".txt")
+ARRAY_FILES = (".h5", ".hdf5", ".npz")
+TABLE_FILES = (".csv", ".tsv", ".txt")
+
+_TASKS_BY_COLUMN = {
+    "source": ["discovery"],
+    "clip": ["arrow-of-time"],
+    "sample": ["interventional"],
+    "arm": ["counterfactual", "interventional"],
+}
+"""The tasks that a table can be for. The first of these columns that it has decides."""
+
+Submitted = CsvTable | Mapping[str, ArrayLike]
 
 
 def score(
     dataset: DatasetSource,
-    predictions: str | os.PathLike[str] | Mapping[str, Any],
+    predictions: str | os.PathLike[str] | Mapping[str, ArrayLike],
     *,
     task: str | None = None,
     groups: Iterable[int] | Split | None = None,
@@ -40,68 +52,93 @@ def score(
     contacts: bool = True,
     decimal_comma: bool = False,
 ) -> Scores:
-    """Score predictions against a dataset, or losses against the folder that `export_reversals` wrote.
+    """Score a model's predictions against a dataset. The manual's page on scores gives the formats and the metrics.
 
-    `predictions` is an HDF5, npz or CSV file, or a mapping: of arrays by path, or of losses by clip. `task` is needed
-    only where their names leave it open. `groups` are the ids to score, or a side of a split. The manual's page on
-    scores gives the formats, the metrics and the other settings.
+    Args:
+        dataset: A dataset or its folder. For the arrow of time, it is the folder that `export_reversals` wrote.
+        predictions: An HDF5, npz or CSV file, or a mapping: of arrays by path, or of losses by clip.
+        task: "counterfactual", "interventional", "discovery", "latents" or "arrow-of-time". It is needed only where the
+            names in the predictions leave it open.
+        groups: The ids of the groups to score, or a side of a split. The default is all.
+        variables: The variables of a predicted graph, or the true factors for latents.
+        threshold: The distance in metres between its twins beyond which a body is affected.
+        min_pixels: An affected body must also differ in this many pixels of some frame.
+        min_effect: Two arms whose outcomes differ by this or less have no true order.
+        saw_hidden: Whether the model was given the hidden variables, so that its distribution can be scored.
+        max_lag: The longest lag, in frames, of a graph with lags.
+        contacts: Whether a contact is an edge of the true graph.
+        decimal_comma: Whether a table writes a half as 0,5.
+
+    Returns:
+        The figures of the model and of the baselines, with 95% bootstrap intervals.
     """
     if task is not None and task not in TASKS:
         raise InputError(f"no task {task!r}; {suggest(task, TASKS)}")
-    limits = {"threshold": threshold, "min_pixels": min_pixels, "min_effect": min_effect, "max_lag": max_lag}
-    if wrong := [name for name, value in limits.items() if not 0 <= value < math.inf]:
-        raise InputError(f"{wrong[0]} must be 0 or more, not {limits[wrong[0]]}")
+    _require_not_negative(threshold=threshold, min_pixels=min_pixels, min_effect=min_effect, max_lag=max_lag)
     variables = None if variables is None else listed(variables)
     folder = dataset.folder if isinstance(dataset, Dataset) else Path(dataset).expanduser()
-    with ExitStack() as stack:
-        given = predictions if isinstance(predictions, Mapping) else _open(Path(predictions), decimal_comma, stack)
-        task = task or ("arrow-of-time" if (folder / KEY).exists() else _task_of(given))
+    with _open_predictions(predictions, decimal_comma=decimal_comma) as given:
+        if task is None:
+            task = "arrow-of-time" if has_reversals(folder) else _infer_task(given)
         if task == "arrow-of-time":
-            _require_columns(given, task, "clip", "loss")
             if groups is not None:
                 raise InputError("every exported clip is scored; leave out the choice of groups")
-            return score_losses(read_key(folder), given)
-        data = opened(dataset)
-        chosen = ScoredGroups(data, groups)
+            return score_losses(folder, given)
+
+        scored = ScoredGroups(opened(dataset), groups)
         if task == "discovery":
-            if not isinstance(given, Table):
-                raise InputError("a graph is predicted as a CSV file with the columns 'source' and 'target'")
-            _require_columns(given, task, "source", "target")
-            return score_graph(chosen, given, variables, max_lag, contacts)
-        if task != "latents" and not data.manifest.arms:
-            raise InputError(f"{folder} has no arms, so there is no {task} rollout to predict; generate it with --do")
-        _require_columns(given, task, "group_id")
-        if isinstance(given, Table):
-            given = latent_arrays(given, data) if task == "latents" else outcome_arrays(given, data, task)
-        arrays = Predictions(given, chosen)
+            return score_graph(scored, given, variables, max_lag=max_lag, contacts=contacts)
         if task == "latents":
-            return score_latents(chosen, arrays, variables)
+            return score_latents(scored, _as_arrays(given, scored, task), variables)
+        if not scored.dataset.manifest.arms:
+            raise InputError(f"{folder} has no arms, so there is no {task} rollout to predict; generate it with --do")
+        arrays = _as_arrays(given, scored, task)
         if task == "counterfactual":
-            return score_counterfactuals(chosen, arrays, threshold, min_pixels)
-        return score_interventions(chosen, arrays, min_effect, saw_hidden)
+            return score_counterfactuals(scored, arrays, threshold=threshold, min_pixels=min_pixels)
+        return score_interventions(scored, arrays, min_effect=min_effect, saw_hidden=saw_hidden)
 
 
-def _open(path: Path, decimal_comma: bool, stack: ExitStack) -> Table | Mapping[str, Any]:
+def _require_not_negative(**settings: float) -> None:
+    for name, value in settings.items():
+        if not 0 <= value < math.inf:
+            raise InputError(f"{name} must be 0 or more, not {value}")
+
+
+@contextmanager
+def _open_predictions(
+    predictions: str | os.PathLike[str] | Mapping[str, ArrayLike], *, decimal_comma: bool
+) -> Iterator[Submitted]:
+    if isinstance(predictions, Mapping):
+        yield predictions
+        return
+    path = Path(predictions)
     if path.suffix.lower() in ARRAY_FILES:
-        return stack.enter_context(open_arrays(path.expanduser()))
-    if path.suffix.lower() in TABLE_FILES:
-        return Table(path.expanduser(), decimal_comma)
-    raise InputError(f"cannot tell what {path} holds; save the predictions as {', '.join(ARRAY_FILES + TABLE_FILES)}")
-
-
-def _task_of(given: Table | Mapping[str, Any]) -> str:
-    if isinstance(given, Table):
-        marks = {"source": ["discovery"], "clip": ["arrow-of-time"], "sample": ["interventional"], "arm": [*TASKS[:2]]}
-        found = next((tasks for column, tasks in marks.items() if column in given.columns), [])
+        with open_arrays(path.expanduser()) as arrays:
+            yield arrays
+    elif path.suffix.lower() in TABLE_FILES:
+        yield CsvTable(path.expanduser(), decimal_comma=decimal_comma)
     else:
-        found = [task for task in TASKS if any(path.partition("/")[0] == task for path in given)]
-    if len(found) != 1:
-        raise InputError(
-            f"cannot tell what the predictions are for; add --task with one of {', '.join(found or TASKS)}"
-        )
-    return found[0]
+        suffixes = ", ".join(ARRAY_FILES + TABLE_FILES)
+        raise InputError(f"cannot tell what {path} holds; save the predictions as {suffixes}")
 
 
-def _require_columns(given: Table | Mapping[str, Any], task: str, *columns: str) -> None:
-    if isinstance(given, Table) and (missing := [name for name in columns if name not in given.columns]):
-        raise InputError(f"{given.path} has no column {missing[0]!r}, which the task {task} needs")
+def _infer_task(given: Submitted) -> str:
+    """The one task that a table's columns, or the first parts of the arrays' paths, point to."""
+    if isinstance(given, CsvTable):
+        possible = next((tasks for column, tasks in _TASKS_BY_COLUMN.items() if column in given.columns), [])
+    else:
+        folders = {path.partition("/")[0] for path in given}
+        possible = [task for task in TASKS if task in folders]
+    if len(possible) != 1:
+        choices = ", ".join(possible or TASKS)
+        raise InputError(f"cannot tell what the predictions are for; add --task with one of {choices}")
+    return possible[0]
+
+
+def _as_arrays(given: Submitted, groups: ScoredGroups, task: str) -> Predictions:
+    if not isinstance(given, CsvTable):
+        return Predictions(given, groups)
+    given.require_columns(task, "group_id")
+    if task == "latents":
+        return Predictions(latent_arrays(given, groups.dataset), groups)
+    return Predictions(outcome_arrays(given, groups.dataset, task), groups)

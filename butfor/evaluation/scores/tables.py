@@ -1,95 +1,135 @@
 """Reads a CSV table row by row, and says on which line anything is wrong."""
 
 import csv
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from butfor.errors import InputError, suggest
 
 KEY_COLUMNS = (("clip", "loss"), ("source", "target"), ("group_id",))
-"""A header has the columns of one of these."""
+"""The header is the first row that has all the columns of one of these."""
 
-_TITLE_LINES = 20
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "never": float("inf")}
+_DELIMITERS = ",;\t"
+_MOST_TITLE_LINES = 20
+_MOST_QUOTED = 80
+"""How many characters of a bad cell a message shows."""
+
+_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "never": math.inf}
 _BLANKS = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
+_WHOLE_NUMBER = re.compile(r"(?P<digits>\d{1,18})([.,]0{1,2})?")
+"""Eighteen digits fit in 64 bits. A spreadsheet may add ".0" or ".00", but ".000" could mark thousands."""
 
-def plain(text: str) -> str:
+_INVISIBLE = "Cf"
+"""The Unicode category of byte-order marks, zero-width spaces and the like."""
+
+
+def normalised(text: str) -> str:
     """A name as it is compared: without case, spaces or the typography that editors add."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("\N{MINUS SIGN}", "-")
-    return "".join(letter for letter in "".join(text.split()) if unicodedata.category(letter) != "Cf")
+    unspaced = "".join(text.split())
+    return "".join(letter for letter in unspaced if unicodedata.category(letter) != _INVISIBLE)
 
 
 @dataclass(frozen=True)
-class Row:
-    table: "Table"
+class CsvRow:
+    """The cells of one line of a table, by column."""
+
+    table: "CsvTable"
     line: int
     cells: dict[str, str]
 
-    def problem(self, text: str) -> InputError:
+    def error(self, text: str) -> InputError:
+        """An error to raise, which names the file and this line."""
         return InputError(f"{self.table.path}, line {self.line}: {text}")
 
     def number(self, column: str) -> float:
-        """NaN for an empty cell."""
+        """A cell as a number. Yes and no are 1 and 0, "never" is infinite, and a blank is NaN."""
         text = self.cells[column]
         if not text.isascii():
-            text = plain(text)
-        point, other = (",", ".") if self.table.decimal_comma else (".", ",")
-        if other in text:
+            text = normalised(text)
+        wrong_mark = "." if self.table.decimal_comma else ","
+        if wrong_mark in text:
             fix = "leave out --decimal-comma" if self.table.decimal_comma else "add --decimal-comma"
-            raise self.problem(f"{column} is {text!r}; if {other!r} marks decimals, {fix}, and if not, remove it")
+            raise self.error(f"{column} is {text!r}; if {wrong_mark!r} marks decimals, {fix}, and if not, remove it")
         try:
-            return float(text.replace(point, "."))
+            return float(text.replace(",", "."))
         except ValueError:
-            if text.lower() in (*_WORDS, *_BLANKS):
-                return _WORDS.get(text.lower(), float("nan"))
-            raise self.problem(f"{column} is {text[:80]!r}; write a plain number, such as 0.25") from None
+            word = text.lower()
+            if word in _WORDS:
+                return _WORDS[word]
+            if word in _BLANKS:
+                return math.nan
+            raise self.error(f"{column} is {text[:_MOST_QUOTED]!r}; write a plain number, such as 0.25") from None
 
-    def whole(self, column: str) -> int:
-        if not (match := re.fullmatch(r"(\d{1,18})([.,]0{1,2})?", self.cells[column])):
-            raise self.problem(f"{column} is {self.cells[column][:80]!r}; write a whole number from 0 up, such as 12")
-        return int(match[1])
+    def whole_number(self, column: str) -> int:
+        text = self.cells[column]
+        match = _WHOLE_NUMBER.fullmatch(text)
+        if not match:
+            raise self.error(f"{column} is {text[:_MOST_QUOTED]!r}; write a whole number from 0 up, such as 12")
+        return int(match["digits"])
 
 
-class Table:
-    """Cells are separated by commas, semicolons or tabs. Titles above the header and empty rows are passed over."""
+class _Header(NamedTuple):
+    delimiter: str
+    line: int
+    names: list[str]
 
-    def __init__(self, path: Path, decimal_comma: bool = False) -> None:
-        self.path, self.decimal_comma = path, decimal_comma
-        self._delimiter, self._header_line, self._header = self._find_header()
-        self.columns = tuple(name for name in self._header if name)
-        """In their `plain` form. A column without a name, such as the index that pandas writes, is not among them."""
-        if twice := [name for name in self.columns if self.columns.count(name) > 1]:
-            raise InputError(f"{path} has two columns named {twice[0]!r}; remove one")
 
-    def __iter__(self) -> Iterator[Row]:
-        width = len(self._header)
-        for line, cells in self._records(self._delimiter):
-            if line > self._header_line and any(cells):
-                row = Row(self, line, dict(zip(self._header, cells + [""] * width, strict=False)))
-                if any(cells[width:]):
-                    raise row.problem(
-                        f"there are {len(cells)} cells under {width} columns; "
-                        f"put quotes around a cell that holds {self._delimiter!r}"
-                    )
-                yield row
+class CsvTable:
+    """A file whose cells are separated by commas, semicolons or tabs. Titles and empty rows are passed over.
+
+    `columns` has the `normalised` names. A column without a name, such as the index that pandas writes, is left out.
+    """
+
+    def __init__(self, path: Path, *, decimal_comma: bool = False) -> None:
+        self.path = path
+        self.decimal_comma = decimal_comma
+        self._header = self._find_header()
+        self.columns = tuple(name for name in self._header.names if name)
+        for name in self.columns:
+            if self.columns.count(name) > 1:
+                raise InputError(f"{path} has two columns named {name!r}; remove one")
+
+    def __iter__(self) -> Iterator[CsvRow]:
+        delimiter, header_line, names = self._header
+        width = len(names)
+        padding = [""] * width
+        for line, cells in self._records(delimiter):
+            if line <= header_line or not any(cells):
+                continue
+            row = CsvRow(self, line, dict(zip(names, cells + padding, strict=False)))
+            if any(cells[width:]):
+                raise row.error(
+                    f"there are {len(cells)} cells under {width} columns; "
+                    f"put quotes around a cell that holds {delimiter!r}"
+                )
+            yield row
 
     def allow_only(self, columns: Sequence[str]) -> None:
-        if unknown := [name for name in self.columns if name not in columns]:
-            raise InputError(f"{self.path} has the unknown column {unknown[0]!r}; {suggest(unknown[0], columns)}")
+        for name in self.columns:
+            if name not in columns:
+                raise InputError(f"{self.path} has the unknown column {name!r}; {suggest(name, columns)}")
 
-    def _find_header(self) -> tuple[str, int, list[str]]:
-        for delimiter in ",;\t":
+    def require_columns(self, task: str, *columns: str) -> None:
+        for name in columns:
+            if name not in self.columns:
+                raise InputError(f"{self.path} has no column {name!r}, which the task {task} needs")
+
+    def _find_header(self) -> _Header:
+        for delimiter in _DELIMITERS:
             for line, cells in self._records(delimiter):
-                names = ["group_id" if name == "groupid" else name for name in map(plain, cells)]
+                names = ["group_id" if name == "groupid" else name for name in map(normalised, cells)]
                 if any(set(keys) <= set(names) for keys in KEY_COLUMNS):
                     while not names[-1]:
                         names.pop()
-                    return delimiter, line, names
-                if line > _TITLE_LINES:
+                    return _Header(delimiter, line, names)
+                if line > _MOST_TITLE_LINES:
                     break
         raise InputError(
             f"{self.path} has no header that names the columns 'group_id', or 'source' and 'target', or 'clip' and "
@@ -97,6 +137,7 @@ class Table:
         )
 
     def _records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+        """Each record's line number and cells."""
         try:
             with self.path.open(encoding="utf-8-sig", newline="") as file:
                 reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)

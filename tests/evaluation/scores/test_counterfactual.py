@@ -1,3 +1,5 @@
+"""Predicted counterfactuals, and the baselines, score what a closed form or a count says."""
+
 import numpy as np
 import pytest
 

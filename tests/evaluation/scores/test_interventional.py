@@ -1,3 +1,7 @@
+"""Orders and distributions under each arm are scored against the twins and the repeats."""
+
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import butfor as bf
-from butfor.evaluation.scores.interventional import energy_distance
+from butfor.evaluation.scores.energy_distance import energy_distance, sampling_distance
 
 REACH, UNAIDED = "interventional/variables/reach", "observational/variables/reach"
 ORDERS = ("ranking(reach)", "direction(reach)", "dose_order(reach)")
@@ -62,3 +66,11 @@ SAMPLES = st.lists(st.floats(-10, 10), min_size=1, max_size=6)
 def test_energy_distance_agrees_with_scipy(first, second):
     found = energy_distance(np.array([np.nan, *first]), np.array([*second, np.nan]))
     assert found == pytest.approx(stats.energy_distance(first, second) ** 2, abs=1e-9)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(SAMPLES.filter(lambda samples: len(samples) > 1), st.integers(1, 9))
+def test_the_ideal_samplers_distance_comes_from_the_mean_difference_of_pairs(samples, draws):
+    mean_difference = np.mean([abs(first - second) for first, second in itertools.combinations(samples, 2)])
+    found = sampling_distance(np.array([np.nan, *samples]), draws)
+    assert found == pytest.approx(mean_difference * (1 / len(samples) + 1 / draws), abs=1e-9)

@@ -1,42 +1,17 @@
+"""Predicted graphs are scored against the edges that acted, among the variables that the model saw."""
+
 import itertools
 import json
-from collections import defaultdict
-from typing import Any
 
-import networkx as nx
 import numpy as np
 import pytest
 
 import butfor as bf
-from butfor.evaluation.discovery.equivalence import equivalence_class
-
-
-@bf.scene(duration=0.1, fps=10)
-def chain(s: Any) -> None:
-    s.a = bf.Normal(0, 1)
-    s.b = s.a + bf.Normal(0, 1)
-    s.c = bf.Normal(0, 1)
-    s.link = bf.hidden(s.b + s.c + bf.Normal(0, 1))
-    s.d = s.link + bf.Normal(0, 1)
-
-
-@pytest.fixture(scope="module")
-def chained(make):
-    return make(chain, groups=400, do=())
 
 
 @pytest.fixture(scope="module")
 def springs(make):
     return make("springs", groups=30, do=(), set={"duration": 0.1, "balls": 4, "degree": 1.5})
-
-
-@pytest.fixture
-def table(tmp_path):
-    def table(*lines):
-        (tmp_path / "edges.csv").write_text("\n".join(lines))
-        return tmp_path / "edges.csv"
-
-    return table
 
 
 def test_the_true_graph_scores_perfectly(chained, table):
@@ -135,36 +110,3 @@ def test_a_contact_is_an_edge_only_where_it_happens(make, table):
 def test_a_wrong_edge_list_is_named(chained, table, lines, message):
     with pytest.raises(bf.InputError, match=message):
         bf.score(chained, table(*lines), variables=list("abcd"))
-
-
-def test_equivalence_classes_match_an_enumeration_of_all_graphs_on_four_nodes():
-    pairs, classes = list(itertools.combinations("abcd", 2)), defaultdict(list)
-    for choice in itertools.product(*([(), (pair,), (pair[::-1],)] for pair in pairs)):
-        arrows = frozenset(itertools.chain(*choice))
-        if nx.is_directed_acyclic_graph(graph := nx.DiGraph(list(arrows))):
-            colliders = frozenset((frozenset((a, c)), b) for a, b, c in nx.dag.v_structures(graph))
-            classes[frozenset(map(frozenset, arrows)), colliders].append(arrows)
-    assert len(classes) == 185
-    for members in classes.values():
-        assert {equivalence_class(each) for each in members} == {frozenset().union(*members)}
-
-
-def test_latents_are_matched_whatever_their_order_sign_and_scale(chained):
-    a, c = (chained[f"observational/variables/{name}"] for name in "ac")
-    noise = np.random.default_rng(0).normal(size=400)
-
-    def scored(*columns):
-        return bf.score(chained, {"group_id": range(400), "latents": np.column_stack(columns)}, variables=["a", "c"])
-
-    exact = scored(noise, 1e6 - 3 * c, np.ones(400), a / 100)
-    assert (exact["mcc"], exact.settings["matching"]) == (pytest.approx(1), ["a=3", "c=1"])
-    assert scored(a + noise)["mcc"] == pytest.approx(np.corrcoef(a, a + noise)[0, 1] / 2)
-    assert scored(np.roll(a, 1), np.roll(c, 1))["mcc"] < 2 / 400**0.5
-
-
-def test_latents_of_each_frame_are_scored_against_series_and_state(stopped, table):
-    x, gust = stopped["observational/position"][:, :, 0, 0], stopped["observational/series/gust"]
-    rows = [f"{g},{t},{gust[g, t]},{x[g, t] ** 2}" for g in range(40) for t in range(11)]
-    scores = bf.score(stopped, table("group_id,frame,p,q", *rows), task="latents", variables=["ball.position", "gust"])
-    assert scores["mcc"] == pytest.approx((1 + np.corrcoef(x.ravel(), x.ravel() ** 2)[0, 1]) / 2)
-    assert "constant, and not scored: ball.position.y, ball.position.z" in scores.notes

@@ -1,3 +1,5 @@
+"""Clips get the labels that their physics implies, are exported without a tell, and are scored by a count."""
+
 from typing import Any
 
 import av
@@ -7,10 +9,10 @@ from click.testing import CliRunner
 
 import butfor as bf
 from butfor.cli import main
-from butfor.evaluation.arrow_of_time.energy import energies
-from butfor.evaluation.arrow_of_time.reversals import Clip, ClipKey, read_key
+from butfor.datasets.view import StoredGroups
+from butfor.evaluation.arrow_of_time.answer_key import ClipKey, ExportedClip, read_key
+from butfor.evaluation.arrow_of_time.energy import mechanical_energy
 from butfor.evaluation.arrow_of_time.windows import labelled_windows
-from butfor.evaluation.scores.predictions import ScoredGroups
 
 LENGTH = 12
 
@@ -41,9 +43,7 @@ def tumbling(s: Any) -> None:
 
 
 def windows_of(dataset):
-    return [
-        each for batch in ScoredGroups(dataset).batches() for group in labelled_windows(batch, LENGTH) for each in group
-    ]
+    return [window for group in labelled_windows(dataset, LENGTH) for window in group]
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_sliding_is_non_causal_a_pendulum_symmetric_and_what_is_out_of_sight_nei
 
 def test_energy_changes_by_the_work_done(make):
     dataset = make(tumbling, groups=2)
-    _, energy = energies(next(ScoredGroups(dataset).batches()))
+    energy = mechanical_energy(StoredGroups.of_dataset(dataset).observational).total
     power = (dataset["observational/angular_velocity"][:, :16] @ (0.1, 0.05, 0.02)).sum(axis=2)
     assert energy[:, 15] - energy[:, 0] == pytest.approx(np.trapezoid(power, dx=1 / 30), abs=0.005)
     assert np.ptp(energy[:, 15:], axis=1).max() < 0.005
@@ -113,7 +113,9 @@ def test_a_friction_detector_sees_the_arrow_but_no_causes(exported, pushed):
 def write_key(folder, labels):
     common = {"events": (), "scene": "", "fingerprint": "", "group_id": 0, "first_frame": 0}
     clips = [
-        Clip(forward=f"f{i}", reversed=f"r{i}", label=label, pair=None if label == "symmetric" else i // 2, **common)
+        ExportedClip(
+            forward=f"f{i}", reversed=f"r{i}", label=label, pair=None if label == "symmetric" else i // 2, **common
+        )
         for i, label in enumerate(labels)
     ]
     (folder / "key.json").write_text(ClipKey(frames=8, fps=30, offered={}, clips=clips).model_dump_json())

@@ -1,3 +1,5 @@
+"""The scenes and datasets that the tests of scores share."""
+
 from typing import Any
 
 import numpy as np
@@ -49,3 +51,28 @@ def truth():
         return {path: np.array(dataset[path]) for path in ("group_id", *paths)}
 
     return truth
+
+
+@bf.scene(duration=0.1, fps=10)
+def chain(s: Any) -> None:
+    s.a = bf.Normal(0, 1)
+    s.b = s.a + bf.Normal(0, 1)
+    s.c = bf.Normal(0, 1)
+    s.link = bf.hidden(s.b + s.c + bf.Normal(0, 1))
+    s.d = s.link + bf.Normal(0, 1)
+
+
+@pytest.fixture(scope="session")
+def chained(make):
+    return make(chain, groups=400, do=())
+
+
+@pytest.fixture
+def table(tmp_path):
+    """A function that writes lines into a CSV file, and returns its path."""
+
+    def table(*lines):
+        (tmp_path / "table.csv").write_text("\n".join(lines))
+        return tmp_path / "table.csv"
+
+    return table

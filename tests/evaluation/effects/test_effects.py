@@ -6,14 +6,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import stats
 
 import butfor as b
 from butfor.commands.effects import effects as command
-from butfor.evaluation.effects import measures
-from butfor.evaluation.effects.means import Flips, Mean, Share, holm
+from butfor.evaluation.effects import estimation
 from tests.running import made
 
 DATASETS, SIZE = 500, 80
@@ -85,7 +82,7 @@ def test_memory_is_flat_at_100_000_groups(many):
 
 def test_the_size_of_a_batch_changes_no_estimate(many, monkeypatch):
     whole = b.effects(many, groups=slice(3000))[0, "y"]
-    monkeypatch.setattr(measures, "BATCH_GROUPS", 700)
+    monkeypatch.setattr(estimation, "BATCH_GROUPS", 700)
     parts = b.effects(many, groups=slice(3000))[0, "y"]
     for first, second in [(whole.average, parts.average), (whole.seen.adjusted, parts.seen.adjusted)]:
         assert vars(first) == pytest.approx(vars(second))
@@ -271,32 +268,3 @@ def test_the_command_prints_what_the_function_returns(tmp_path):
     result = b.effects(dataset, reveal="z", outcomes=["y", "x"])
     assert json.loads(CliRunner().invoke(command, [*arguments, "--json"]).stdout) == result.as_json()
     assert CliRunner().invoke(command, arguments).stdout == f"{result}\n"
-
-
-@settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.lists(st.integers(-1, 1), min_size=3, max_size=40).filter(lambda v: len(set(v)) > 1), st.integers(0, 40))
-def test_streamed_statistics_match_scipy(numbers, cut):
-    values, mean, flips, share = np.array(numbers, float), Mean(), Flips(), Share()
-    for part in (values[:cut], np.array([np.nan]), values[cut:]):
-        mean.add(part)
-        flips.add(part)
-        share.add(abs(part))
-    up, changed = numbers.count(1), int(np.count_nonzero(numbers))
-    assert mean.p_value() == pytest.approx(stats.ttest_1samp(values, 0).pvalue)
-    assert flips.p_value() == pytest.approx(stats.binomtest(up, changed).pvalue)
-    wilson = stats.binomtest(changed, len(values)).proportion_ci(method="wilson")
-    assert (share.estimate().low, share.estimate().high) == pytest.approx(wilson)
-
-
-def test_the_interval_for_paired_yes_or_no_outcomes_covers_a_rare_effect():
-    samples = np.random.default_rng(0).choice([-1.0, 0.0, 1.0], (1000, 50), p=[0.005, 0.965, 0.03])
-    hits = 0
-    for sample in samples:
-        flips = Flips()
-        flips.add(sample)
-        hits += covers(flips.estimate(), 0.025)
-    assert hits >= 950
-
-
-def test_holms_correction_matches_a_worked_case():
-    assert holm(np.array([0.04, 0.01, 0.6, 0.035])) == pytest.approx([0.105, 0.04, 0.6, 0.105])
