@@ -9,7 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from butfor.datasets.pixels.on_demand import renderer_for
-from butfor.datasets.pixels.renderer_inputs import Looks, draw_rows
+from butfor.datasets.pixels.renderer_inputs import RendererInputs, draw_rows
 from butfor.errors import InputError, suggest
 from butfor.jobs.environment.episode import Episode
 from butfor.model.experiment import Experiment
@@ -28,8 +28,8 @@ class EpisodeCamera:
     def __init__(self, experiment: Experiment, name: str | None, resolution: tuple[int, int]) -> None:
         self.width, self.height = resolution
         # What must be read for a picture depends on the arms' targets, so it changes with the experiment.
-        self._looks_of = lru_cache(maxsize=1)(lambda experiment: Looks(experiment, name))
-        self._looks_of(experiment)
+        self._inputs_of = lru_cache(maxsize=1)(lambda experiment: RendererInputs(experiment, name))
+        self._inputs_of(experiment)
 
     def draw(self, episode: Episode) -> NDArray[np.uint8]:
         """Return the picture [height, width, 3]."""
@@ -44,7 +44,7 @@ class EpisodeCamera:
             bodies = [episode.read(f"{body.name}.{path}") for body in episode.scene.bodies]
             return np.array([bodies])
 
-        frame = self._looks_of(episode.experiment).rows(stored)[:1]
+        frame = self._inputs_of(episode.experiment).rows(stored)[:1]
         renderer = renderer_for(episode.scene.world, self.width, self.height)
         return draw_rows(renderer, frame, frame, ["rgb"])["rgb"].squeeze(0)
 
