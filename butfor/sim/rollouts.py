@@ -32,6 +32,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from butfor.arrays import Flags, Floats, Indices
+from butfor.model.engines import engine_spec
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Node, Rate
 from butfor.model.scene import Variable
@@ -82,7 +83,7 @@ class Rollouts:
         self.schedule = schedule
         self.observational_rows = observational_rows
         self.equations = Equations(experiment, expressions, noise, schedule, worlds)
-        self.inputs = EngineInputs(self.scene, worlds.count, complaints)
+        self.inputs = EngineInputs(self.scene, worlds.count, complaints, engine_spec(experiment.engine).properties)
         self.mean_loads: dict[str, Floats] = {}
         """For each load that changes from step to step, its mean over the latest `advance`."""
         self._known_readings = known_readings

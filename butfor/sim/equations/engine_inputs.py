@@ -3,14 +3,14 @@
 The parameters are derived from the table of properties, so a new row there reaches the engines with no edit here.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from butfor.arrays import Flags, Floats
 from butfor.model.expressions.operators import norm
-from butfor.model.properties import DIRECTION, Property, Role, properties_of
+from butfor.model.properties import DIRECTION, PROPERTIES, Property, Role, properties_of
 from butfor.model.scene import Scene
 from butfor.model.world import JOINT_STATE, SIZE_WIDTHS, STATE_WIDTH
 from butfor.sim.engines.protocol import Parameters
@@ -35,10 +35,11 @@ class _Destination(NamedTuple):
 class EngineInputs:
     """The `parameters` and the `initial_state` of `rows` rollouts, as the engine protocol describes them.
 
-    `complaints` receives a sentence for each variable that leaves its range.
+    `complaints` receives a sentence for each variable that leaves its range. Only the `honoured` kinds of property
+    become parameters, so an engine is never given one that it does not know.
     """
 
-    def __init__(self, scene: Scene, rows: int, complaints: set[str]) -> None:
+    def __init__(self, scene: Scene, rows: int, complaints: set[str], honoured: Collection[str] = PROPERTIES) -> None:
         self.complaints = complaints
         self.parameters: dict[str, Floats] = {}
         self.initial_state = StateArrays(
@@ -47,9 +48,10 @@ class EngineInputs:
         )
         self._scene = scene
         self._rows = rows
+        self._honoured = honoured
         self._destinations: dict[str, _Destination] = {}
 
-        for name, spec in _parameters_of("world").items():
+        for name, spec in _parameters_of("world", honoured).items():
             self.parameters[name] = _unset(spec, rows)
             self._add_destination(name, name, self.parameters[name])
         self._add_parameters("body", [body.name for body in scene.bodies])
@@ -91,7 +93,7 @@ class EngineInputs:
         return InputChange(parameters, changed, bad)
 
     def _add_parameters(self, owner_kind: str, owners: list[str]) -> None:
-        for name, spec in _parameters_of(owner_kind).items():
+        for name, spec in _parameters_of(owner_kind, self._honoured).items():
             self.parameters[name] = _unset(spec, self._rows, len(owners))
             for index, owner in enumerate(owners):
                 self._add_destination(f"{owner}.{name}", name, self.parameters[name][:, index])
@@ -100,12 +102,14 @@ class EngineInputs:
         self._destinations[variable] = _Destination(parameter, np.atleast_2d(by_rollout.T))
 
 
-def _parameters_of(owner_kind: str) -> dict[str, Property]:
+def _parameters_of(owner_kind: str, honoured: Collection[str]) -> dict[str, Property]:
     """Return the properties that an engine takes by name: all that it reads but loads and the initial state."""
     return {
         name: spec
         for name, spec in properties_of(owner_kind).items()
-        if spec.role in (Role.PARAMETER, Role.INITIAL) and not name.startswith("initial_")
+        if spec.role in (Role.PARAMETER, Role.INITIAL)
+        and not name.startswith("initial_")
+        and f"{owner_kind}.{name}" in honoured
     }
 
 
