@@ -1,78 +1,112 @@
-"""Lasting contact: sliding, sticking, rolling and stacking."""
+"""Lasting contact: sliding, sticking, rolling and stacking. A case's docstring is its label in the table."""
 
 import math
 from itertools import product
 
 import numpy as np
 
-from benchmarks.accuracy.rig import GRAVITY, STEP, Reading, Setup, ball, box, floor, simulate, turn
+from benchmarks.accuracy.rig import (
+    GRAVITY,
+    POSITION,
+    STEP,
+    VX,
+    Reading,
+    Setup,
+    X,
+    Y,
+    Z,
+    ball,
+    box,
+    floor,
+    simulate,
+    turn,
+)
+from butfor.arrays import Floats
 
 CRATE = (0.2, 0.2, 0.1)
+RESTING_HEIGHT = 0.05
+BLOCK_SIDE = 0.1
 
 
 def slide(engine: str) -> list[Reading]:
     """A box slides to rest from 2 m/s; friction 0.1 to 0.8, at 0° and 45°"""
-    speed, cases = 2.0, list(product((0.1, 0.3, 0.5, 0.8), (0, math.pi / 4)))
-    setups = [
-        Setup(
-            [
-                floor(friction=mu * 2),
-                box(CRATE, (0, 0, 0.05), velocity=(speed * math.cos(a), speed * math.sin(a), 0), friction=mu / 2),
-            ]
-        )
-        for mu, a in cases
-    ]
+    speed = 2.0
+    setups = []
+    distances = []
+    for friction, heading in product((0.1, 0.3, 0.5, 0.8), (0, math.pi / 4)):
+        velocity = (speed * math.cos(heading), speed * math.sin(heading), 0)
+        crate = box(CRATE, (0, 0, RESTING_HEIGHT), velocity=velocity, friction=friction / 2)
+        setups.append(Setup([floor(friction=friction * 2), crate]))
+        distances.append(speed**2 / (2 * friction * GRAVITY))
     path = simulate(engine, setups, 270, every=2)[:, :, 1]
-    exact = np.array([speed**2 / (2 * mu * GRAVITY) for mu, _ in cases])
-    error = abs(np.hypot(path[-1, :, 0], path[-1, :, 1]) - exact) - speed * STEP / 2
+    error = abs(np.hypot(path[-1, :, X], path[-1, :, Y]) - distances) - speed * STEP / 2
     return [
-        Reading("distance, relative, beyond v·dt/2", max(0, (error / exact).max()), 0.02),
-        Reading("hop, mm", 1e3 * (path[..., 2].max() - 0.05), 1),
+        Reading("distance, relative, beyond v·dt/2", max(0, (error / distances).max()), bound=0.02),
+        Reading("hop, mm", 1e3 * (path[..., Z].max() - RESTING_HEIGHT), bound=1),
     ]
 
 
 def incline(engine: str) -> list[Reading]:
     """A box on an incline for 3 s, 2° below and above the friction angle; friction 0.2 to 0.8"""
-    cases = [(mu, math.atan(mu) + math.radians(excess)) for excess in (-2, 2) for mu in (0.2, 0.5, 0.8)]
-    setups = [
-        Setup(
-            [
-                floor(friction=mu, orientation=turn((0, 1, 0), a)),
-                box(CRATE, (0.05 * math.sin(a), 0, 0.05 * math.cos(a)), friction=mu, orientation=turn((0, 1, 0), a)),
-            ]
-        )
-        for mu, a in cases
-    ]
-    path = simulate(engine, setups, 1, every=720)[:, :, 1, :3]
-    moved = np.linalg.norm(path[1] - path[0], axis=1)
-    exact = np.array([GRAVITY * (math.sin(a) - mu * math.cos(a)) * 3**2 / 2 for mu, a in cases[3:]])
+    seconds = 3
+    frictions = np.array([0.2, 0.5, 0.8])
+    below = np.arctan(frictions) - math.radians(2)
+    above = np.arctan(frictions) + math.radians(2)
+    creep = _distances_down_inclines(engine, frictions, below, seconds)
+    distances = _distances_down_inclines(engine, frictions, above, seconds)
+    exact = GRAVITY * (np.sin(above) - frictions * np.cos(above)) * seconds**2 / 2
     return [
-        Reading("creep below it, mm", 1e3 * moved[:3].max(), 3),
-        Reading("distance above it, relative", abs(moved[3:] / exact - 1).max(), 0.1),
+        Reading("creep below it, mm", 1e3 * creep.max(), bound=3),
+        Reading("distance above it, relative", abs(distances / exact - 1).max(), bound=0.1),
     ]
+
+
+def _distances_down_inclines(engine: str, frictions: Floats, slopes: Floats, seconds: float) -> Floats:
+    setups = []
+    for friction, slope in zip(frictions, slopes, strict=True):
+        surface = {"friction": friction, "orientation": turn((0, 1, 0), slope)}
+        position = (RESTING_HEIGHT * math.sin(slope), 0, RESTING_HEIGHT * math.cos(slope))
+        setups.append(Setup([floor(**surface), box(CRATE, position, **surface)]))
+    start, end = simulate(engine, setups, 1, every=round(seconds / STEP))[:, :, 1, POSITION]
+    return np.linalg.norm(end - start, axis=1)
 
 
 def roll(engine: str) -> list[Reading]:
     """A sliding ball starts to roll"""
-    cases = list(product((0.2, 0.6), (1.0, 3.0)))
-    setups = [Setup([floor(friction=mu), ball(0.05, (0, 0, 0.05), velocity=(v, 0, 0), friction=mu)]) for mu, v in cases]
-    speeds = simulate(engine, setups, 1, every=240)[:, :, 1, 7]
-    return [Reading("5/7 of its speed, relative", abs(speeds[1] / speeds[0] * 7 / 5 - 1).max(), 0.02)]
+    setups = [
+        Setup([floor(friction=friction), ball(0.05, (0, 0, 0.05), velocity=(speed, 0, 0), friction=friction)])
+        for friction, speed in product((0.2, 0.6), (1.0, 3.0))
+    ]
+    sliding, rolling = simulate(engine, setups, 1, every=240)[:, :, 1, VX]
+    return [Reading("5/7 of its speed, relative", abs(rolling / sliding * 7 / 5 - 1).max(), bound=0.02)]
 
 
 def tower(engine: str) -> list[Reading]:
     """100 towers of four blocks, 2 to 10 mm from the tipping point"""
-    random, side = np.random.default_rng(0), 0.1
-    setups, stands = [], []
+    random = np.random.default_rng(0)
+    setups = []
+    should_stand = []
     while len(setups) < 100:
         centres = np.cumsum(random.uniform(-0.04, 0.04, (4, 2)), axis=0)
-        margin = min(side / 2 - abs(centres[k + 1 :].mean(0) - centres[k]).max() for k in range(3))
-        # The support is the overlap of two faces, so the upper block's own edge can be the pivot too.
-        margin = min(margin, *(side / 2 - abs(centres[k:].mean(0) - centres[k]).max() for k in range(3)))
-        if 0.002 < abs(margin) < 0.01 and (margin > 0) == len(setups) % 2:
-            blocks = [box((side,) * 3, (*centre, side * (k + 0.5))) for k, centre in enumerate(centres)]
+        margin = _stability_margin(centres)
+        stands = margin > 0
+        wanted = len(setups) % 2 == 1  # so that half of them stand
+        if 0.002 < abs(margin) < 0.01 and stands == wanted:
+            blocks = [
+                box((BLOCK_SIDE,) * 3, (*centre, BLOCK_SIDE * (level + 0.5))) for level, centre in enumerate(centres)
+            ]
             setups.append(Setup([floor(), *blocks]))
-            stands.append(margin > 0)
-    top = simulate(engine, setups, 1, every=360)[:, :, 4, :3]
-    stood = np.linalg.norm(top[1] - top[0], axis=1) < 0.02
-    return [Reading("share that defies statics", np.mean(stood != stands), 0.01)]
+            should_stand.append(stands)
+    top_before, top_after = simulate(engine, setups, 1, every=360)[:, :, -1, POSITION]
+    stood = np.linalg.norm(top_after - top_before, axis=1) < 0.02
+    return [Reading("share that defies statics", np.mean(stood != should_stand), bound=0.01)]
+
+
+def _stability_margin(centres: Floats) -> float:
+    """How far a tower is from tipping, in metres, given its blocks' centres [4, 2] from the bottom up."""
+    overhangs = []
+    for level in range(len(centres) - 1):
+        overhangs.append(abs(centres[level + 1 :].mean(0) - centres[level]).max())
+        # The support is the overlap of two faces, so the upper block's own edge can be the pivot too.
+        overhangs.append(abs(centres[level:].mean(0) - centres[level]).max())
+    return BLOCK_SIDE / 2 - max(overhangs)

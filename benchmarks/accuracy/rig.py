@@ -7,17 +7,30 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from butfor.arrays import Floats
+from butfor.model import engines
+from butfor.model.world import STATE, JointKind, Part, ShapeKind, Solid, World
 from butfor.model.world import Joint as WorldJoint
-from butfor.model.world import JointKind, Part, ShapeKind, Solid, World
 from butfor.sim.engines import engine_type
+from butfor.sim.engines.protocol import LOAD_WIDTH
 
-ENGINES = ("mujoco", "pybullet")
+ENGINES = tuple(engines.ENGINES)
 STEP = 1 / 240
 GRAVITY = 9.81
 WEIGHTLESS = (0.0, 0.0, 0.0)
 
+# The columns of a state.
+POSITION = STATE["position"]
+ORIENTATION = STATE["orientation"]
+VELOCITY = STATE["velocity"]
+ANGULAR_VELOCITY = STATE["angular_velocity"]
+POSE = slice(POSITION.start, ORIENTATION.stop)
+X, Y, Z = range(POSITION.start, POSITION.stop)
+VX, VY, VZ = range(VELOCITY.start, VELOCITY.stop)
+
 BODY_PARAMETERS = ("mass", "friction", "restitution", "size", "present")
 JOINT_PARAMETERS = ("attached", "lower", "upper", "target", "stiffness", "speed", "damping", "strength")
+JOINT_PLACEMENT = ("anchor", "axis")
+"""The parameters that only `start` takes."""
 
 Vector = Sequence[float]
 
@@ -68,15 +81,40 @@ class Setup:
     gravity: Vector = (0, 0, -GRAVITY)
 
     def with_body(self, index: int, **values) -> "Setup":
-        return replace(self, bodies=[replace(b, **values) if i == index else b for i, b in enumerate(self.bodies)])
+        bodies = list(self.bodies)
+        bodies[index] = replace(bodies[index], **values)
+        return replace(self, bodies=bodies)
 
     def with_joint(self, index: int, **values) -> "Setup":
-        return replace(self, joints=[replace(j, **values) if i == index else j for i, j in enumerate(self.joints)])
+        joints = list(self.joints)
+        joints[index] = replace(joints[index], **values)
+        return replace(self, joints=joints)
+
+    def world(self) -> World:
+        """What the setups of a batch share."""
+        solids = [
+            Solid(f"body{index}", body.kind, body.fixed, body.parts, body.inertia, body.assembly)
+            for index, body in enumerate(self.bodies)
+        ]
+        joints = [
+            WorldJoint(f"joint{index}", joint.kind, joint.parent, joint.child)
+            for index, joint in enumerate(self.joints)
+        ]
+        return World(tuple(solids), tuple(joints))
+
+    def state(self) -> Floats:
+        """[B, 13]."""
+        rows = [(*body.position, *body.orientation, *body.velocity, *body.angular_velocity) for body in self.bodies]
+        return np.array(rows, float)
+
+    def joint_state(self) -> Floats:
+        """[J, 2]."""
+        return np.array([(joint.angle, joint.velocity) for joint in self.joints], float).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The worst error that was measured, and the most that is allowed."""
+    """The worst error that was measured, and the most that the manual promises."""
 
     quantity: str
     error: float
@@ -101,33 +139,36 @@ def turn(axis: Vector, angle: float) -> Vector:
 
 
 def rotate(quaternion: Floats, vector: Floats) -> Floats:
+    """Vectors [..., 3] turned by unit quaternions [..., 4]."""
     twice = 2 * np.cross(quaternion[..., 1:], vector)
     return vector + quaternion[..., :1] * twice + np.cross(quaternion[..., 1:], twice)
 
 
 def parameters(setups: Sequence[Setup]) -> dict[str, Floats]:
-    table = {"gravity": np.array([s.gravity for s in setups], float)}
-    table |= {name: np.array([[getattr(b, name) for b in s.bodies] for s in setups], float) for name in BODY_PARAMETERS}
-    for name in (*JOINT_PARAMETERS, "anchor", "axis"):
-        shape = (len(setups), len(setups[0].joints), *(() if name in JOINT_PARAMETERS else (3,)))
-        table[name] = np.array([[getattr(j, name) for j in s.joints] for s in setups], float).reshape(shape)
+    """The setups' parameters, as an engine takes them."""
+    table = {"gravity": np.array([setup.gravity for setup in setups], float)}
+    for name in BODY_PARAMETERS:
+        table[name] = np.array([_values(setup.bodies, name) for setup in setups])
+    for name in JOINT_PARAMETERS:
+        table[name] = np.array([_values(setup.joints, name) for setup in setups])
+    for name in JOINT_PLACEMENT:
+        table[name] = np.array([_values(setup.joints, name).reshape(-1, 3) for setup in setups])
     return table
+
+
+def _values(owners: Sequence[Body | Joint], name: str) -> Floats:
+    return np.array([getattr(owner, name) for owner in owners], float)
 
 
 class Rig:
     """An engine whose first worlds hold `setups`, with room for `spare` more."""
 
     def __init__(self, engine: str, *setups: Setup, spare: int = 0, contacts: bool = True) -> None:
-        first, count = setups[0], len(setups) + spare
-        self.world = World(
-            tuple(
-                Solid(f"body{i}", b.kind, b.fixed, b.parts, b.inertia, b.assembly) for i, b in enumerate(first.bodies)
-            ),
-            tuple(WorldJoint(f"joint{i}", j.kind, j.parent, j.child) for i, j in enumerate(first.joints)),
-        )
+        count = len(setups) + spare
+        self.world = setups[0].world()
         self.engine = engine_type(engine)(self.world, count, contacts)
-        self.loads = np.zeros((count, len(first.bodies), 6))
-        self.joint_loads = np.zeros((count, len(first.joints)))
+        self.loads = np.zeros((count, len(self.world.bodies), LOAD_WIDTH))
+        self.joint_loads = np.zeros((count, len(self.world.joints)))
         self.live: set[int] = set()
         self.start(range(len(setups)), setups)
 
@@ -136,10 +177,9 @@ class Rig:
             self.engine.close()
 
     def start(self, worlds: Sequence[int], setups: Sequence[Setup]) -> None:
-        state = [[(*b.position, *b.orientation, *b.velocity, *b.angular_velocity) for b in s.bodies] for s in setups]
-        angles = np.array([[(j.angle, j.velocity) for j in s.joints] for s in setups], float)
-        angles = angles.reshape(len(setups), len(self.world.joints), 2)
-        self.engine.start(np.array(worlds), parameters(setups), np.array(state, float), angles)
+        state = np.array([setup.state() for setup in setups])
+        joint_state = np.array([setup.joint_state() for setup in setups])
+        self.engine.start(np.array(worlds), parameters(setups), state, joint_state)
         self.live.update(worlds)
 
     def fork(self, source: int, *worlds: int) -> None:
@@ -148,11 +188,13 @@ class Rig:
 
     def change(self, world: int, setup: Setup | None = None, state: tuple = (), joint_state: tuple = ()) -> None:
         """Write all of the setup's changeable parameters; `state` and `joint_state` are each an (index, value)."""
-        values = {k: v for k, v in parameters([setup]).items() if k not in ("anchor", "axis")} if setup else {}
+        given = parameters([setup]) if setup else {}
+        values = {name: value for name, value in given.items() if name not in JOINT_PLACEMENT}
         arrays = self.engine.state[[world]], self.engine.joint_state[[world]]
         for array, edit in zip(arrays, (state, joint_state), strict=True):
             if edit:
-                array[0][edit[0]] = edit[1]
+                index, value = edit
+                array[0][index] = value
         self.engine.change(np.array([world]), values, *arrays)
 
     def advance(self, steps: int) -> Floats:
@@ -171,16 +213,16 @@ class Rig:
     def snapshot(self, world: int) -> list[bytes]:
         """Everything that the engine reports about a world, for bit-exact comparison."""
         engine = self.engine
-        return [a[world].tobytes() for a in (engine.state, engine.joint_state, engine.touched, engine.impulse)] + [
-            engine.failure[world].tobytes()
-        ]
+        arrays = engine.state, engine.joint_state, engine.touched, engine.impulse, engine.failure
+        return [array[world].tobytes() for array in arrays]
 
 
 def attempt(engine: str, setups: Sequence[Setup], samples: int, every: int = 1) -> tuple[Floats, np.ndarray]:
     """Run any number of setups: their states [samples + 1, n, B, 13] and their failure codes."""
     size = min(engine_type(engine).capacity, len(setups))
     rig = Rig(engine, *setups[:size], contacts=False)
-    states, failures = [], []
+    states = []
+    failures = []
     for first in range(0, len(setups), size):
         batch = setups[first : first + size]
         rig.live.clear()
@@ -221,7 +263,10 @@ def box_energy(setup: Setup, states: Floats) -> Floats:
     for body, state in zip(setup.bodies, states.transpose(1, 0, 2), strict=True):
         if not body.fixed:
             squares = np.square(body.size)
-            spin = rotate(state[:, 3:7] * (1, -1, -1, -1), state[:, 10:])
-            kinetic = (state[:, 7:10] ** 2).sum(1) + (spin**2 * (squares.sum() - squares) / 12).sum(1)
-            total += body.mass * (kinetic / 2 - (state[:, :3] * setup.gravity).sum(1))
+            unit_moments = (squares.sum() - squares) / 12
+            to_body = state[:, ORIENTATION] * (1, -1, -1, -1)
+            angular_velocity = rotate(to_body, state[:, ANGULAR_VELOCITY])
+            kinetic = ((state[:, VELOCITY] ** 2).sum(1) + (angular_velocity**2 * unit_moments).sum(1)) / 2
+            potential = -(state[:, POSITION] * setup.gravity).sum(1)
+            total += body.mass * (kinetic + potential)
     return total

@@ -27,17 +27,30 @@ def _row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def markdown(engines: Sequence[str]) -> str:
-    lines = [_row("case", "error in", "bound", *engines), "|---" * (3 + len(engines)) + "|"]
+def _header(*titles: str) -> list[str]:
+    return [_row(*titles), "|---" * len(titles) + "|"]
+
+
+def _error_lines(engines: Sequence[str]) -> list[str]:
+    lines = _header("case", "error in", "bound", *engines)
     for case in CASES:
-        for index, readings in enumerate(zip(*(case(engine) for engine in engines), strict=True)):
-            errors = (f"{reading.error:.2g}" for reading in readings)
-            lines.append(_row("" if index else case.__doc__, readings[0].quantity, f"{readings[0].bound:g}", *errors))
-    lines += [
-        "",
-        _row("spin, rad/s", *(f"energy lost on {engine}" for engine in engines)),
-        "|---" * (1 + len(engines)) + "|",
-    ]
-    losses = [motion.tumbling_losses(engine) for engine in engines]
-    lines += [_row(str(rate), *(f"{loss[rate]:z.1%}" for loss in losses)) for rate in losses[0]]
-    return "\n".join(lines)
+        label = case.__doc__
+        by_engine = [case(engine) for engine in engines]
+        for readings in zip(*by_engine, strict=True):
+            errors = [f"{reading.error:.2g}" for reading in readings]
+            lines.append(_row(label, readings[0].quantity, f"{readings[0].bound:g}", *errors))
+            label = ""
+    return lines
+
+
+def _tumbling_lines(engines: Sequence[str]) -> list[str]:
+    lines = _header("spin, rad/s", *(f"energy lost on {engine}" for engine in engines))
+    by_engine = [motion.tumbling_losses(engine) for engine in engines]
+    for rate in by_engine[0]:
+        lines.append(_row(str(rate), *(f"{losses[rate]:z.1%}" for losses in by_engine)))
+    return lines
+
+
+def markdown(engines: Sequence[str]) -> str:
+    """Run every case, and return the two tables of docs/accuracy.md."""
+    return "\n".join([*_error_lines(engines), "", *_tumbling_lines(engines)])

@@ -13,7 +13,6 @@ def engine_type(name: str) -> type[Engine]:
     """The class of a registered engine. One that uses its library's internals has first passed the self-check."""
     spec = engine_spec(name)
     engine: type[Engine] = getattr(import_module(spec.module), spec.class_name)
-    library = getattr(engine, "library", None)
-    if library is not None:
-        check_engine(engine, library)
+    if engine.library is not None:
+        check_engine(engine, engine.library)
     return engine

@@ -4,12 +4,10 @@ The library picks its code by the CPU's instructions, and its versions round abo
 differently. A short rollout can miss that, and many calls do not.
 """
 
-import math
 from functools import cache
 
 import numpy as np
 
-from butfor.arrays import Floats
 from butfor.sim.engines import engine_type
 
 SAMPLES = 2**14
@@ -19,10 +17,4 @@ SAMPLES = 2**14
 def sampled_mathematics(engine: str) -> bytes:
     """The results of the named engine's `sample_mathematics` for evenly spaced numbers between 0 and 1."""
     numbers = (np.arange(1, SAMPLES) / (SAMPLES + 1)).tolist()
-    sample = getattr(engine_type(engine), "sample_mathematics", _elementary_functions)
-    return sample(numbers).tobytes()
-
-
-def _elementary_functions(numbers: list[float]) -> Floats:
-    functions = (math.sin, math.cos, math.asin, math.acos, math.atan, math.exp)
-    return np.array([list(map(function, numbers)) for function in functions])
+    return engine_type(engine).sample_mathematics(numbers).tobytes()
