@@ -9,11 +9,11 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from tests.fixtures.test_growth import add_properties
 
 import butfor
 from butfor.jobs.planning import physics_version
 from tests.fixtures.make_format_1 import HERE, MAKERS
+from tests.fixtures.test_growth import add_properties
 from tests.jobs.datasets import arrays
 
 WITH_CONTACTS = [name for name in MAKERS if name != "format-1-chosen"]
