@@ -18,9 +18,8 @@ UP = (0.0, 0.0, 1.0)
 DOWN = (0.0, 0.0, -1.0)
 
 
-@pytest.mark.parametrize("bullet_rounding", [False, True])
 @pytest.mark.parametrize("kind", ["sphere", "box", "cylinder", "capsule"])
-def test_a_primitives_extent_and_moments_match_a_grid_of_points_inside_it(kind, bullet_rounding):
+def test_a_primitives_extent_and_moments_match_a_grid_of_points_inside_it(kind):
     radius = 0.3
     height = 0.5
     size = (radius, height, 0.7)
@@ -35,7 +34,7 @@ def test_a_primitives_extent_and_moments_match_a_grid_of_points_inside_it(kind, 
     squares = (points**2).mean(axis=0)
     shape = primitives.SHAPES[kind]
     np.testing.assert_allclose(primitives.half_size(shape, size), points.max(axis=0), atol=0.006)
-    np.testing.assert_allclose(primitives.unit_moments(shape, size, bullet_rounding), squares.sum() - squares, 5e-3)
+    np.testing.assert_allclose(primitives.unit_moments(shape, size), squares.sum() - squares, 5e-3)
 
 
 @settings(max_examples=50, deadline=None, derandomize=True, database=None)

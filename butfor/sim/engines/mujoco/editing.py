@@ -24,9 +24,6 @@ UNIT_TOLERANCE = 1e-12
 FARTHEST = 1e12
 """A world whose positions and sizes add up to more, in metres, has diverged, and is kept from collision detection."""
 
-BULLET_ROUNDING = False
-"""See `unit_moments`."""
-
 
 @kernel
 def edit(address: int, fresh: bool) -> None:
@@ -139,7 +136,7 @@ def derive_properties(body: RigidBody, shape: BodyShape) -> None:
         body.inertia = scale(shape.unit_moments, body.mass)
     else:
         body.half_size = half_size(shape.shape, body.size)
-        body.inertia = scale(unit_moments(shape.shape, body.size, BULLET_ROUNDING), body.mass)
+        body.inertia = scale(unit_moments(shape.shape, body.size), body.mass)
 
 
 @routine
