@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from butfor.datasets.pixels.encoder import Film
+from butfor.datasets.pixels.encoder import PixelEncoder
 from butfor.datasets.pixels.paths import is_pixel_path
 from butfor.datasets.reader import load
 from butfor.datasets.storage.checksums import matches_checksum
@@ -130,7 +130,7 @@ class _Redrawing:
     def _pixels(self, shard: Shard, groups: int, workers: Workers, advance: Advance) -> Iterator[PackedArrays]:
         """The calibration and the channels of a shard's groups, a batch at a time."""
         experiment = workers.experiment
-        encoder = Film(self.wanted.recipe, groups)
+        encoder = PixelEncoder(self.wanted.recipe, groups)
         size = batch_size(experiment, groups=groups, workers=1)
         paths = renderer_input_paths(experiment)
         for rows in slices(groups, size):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from butfor.datasets.pixels.encoder import DRAWN_BYTES, Clips, Film
-from butfor.datasets.pixels.renderer_inputs import Arrays, Looks
+from butfor.datasets.pixels.encoder import DRAWN_BYTES, ClipBatch, PixelEncoder
+from butfor.datasets.pixels.renderer_inputs import Arrays, RendererInputs
 from butfor.datasets.storage.writer import PackedArrays
 from butfor.jobs.building.progress import Advance
 from butfor.jobs.building.workers import Workers
@@ -17,12 +17,12 @@ class _PixelTask:
     """What one worker draws in one call.
 
     Attributes:
-        lots: The clips to draw, a lot at a time.
+        clip_batches: The clips to draw.
         stored_clips: How many clips of the shard these fill. Twins share clips, so fewer are drawn.
         finished_groups: How many groups have all their pixels once this task and those before it are done.
     """
 
-    lots: list[Clips] = field(default_factory=list)
+    clip_batches: list[ClipBatch] = field(default_factory=list)
     stored_clips: int = 0
     finished_groups: int = 0
 
@@ -31,12 +31,12 @@ def renderer_input_paths(experiment: Experiment) -> set[str]:
     """The paths of the arrays that pixels are drawn from."""
     names: set[str] = set()
     for camera in experiment.scene.cameras:
-        names.update(Looks(experiment, camera).names)
+        names.update(RendererInputs(experiment, camera).names)
     return {f"{kind}/{name}" for kind in KINDS for name in names}
 
 
 def pixel_batches(
-    encoder: Film, inputs: Arrays, first: int, workers: Workers, advance: Advance
+    encoder: PixelEncoder, inputs: Arrays, first: int, workers: Workers, advance: Advance
 ) -> Iterator[PackedArrays]:
     """The compressed pixels of a shard's groups from row `first` on, given their arrays at `renderer_input_paths`."""
     calls = ((encoder, task) for task in _tasks(encoder, workers.experiment, inputs, first))
@@ -45,29 +45,29 @@ def pixel_batches(
         advance(finished_groups)
 
 
-def _tasks(encoder: Film, experiment: Experiment, inputs: Arrays, first: int) -> Iterator[_PixelTask]:
+def _tasks(encoder: PixelEncoder, experiment: Experiment, inputs: Arrays, first: int) -> Iterator[_PixelTask]:
     """The groups' clips, in tasks of about `DRAWN_BYTES` of pixels."""
-    cameras = [Looks(experiment, camera) for camera in experiment.scene.cameras]
+    cameras = [RendererInputs(experiment, camera) for camera in experiment.scene.cameras]
     most_clips = DRAWN_BYTES // encoder.clip_bytes(experiment.scene.frames)
     task = _PixelTask()
     for row in range(len(inputs["observational/position"])):
         group = {path: array[row] for path, array in inputs.items()}
         for camera in cameras:
-            for lot in encoder.cut(camera, group, first + row):
-                stored_clips = sum(len(places) for places in lot.places)
-                if task.lots and task.stored_clips + stored_clips > most_clips:
+            for clips in encoder.cut(camera, group, first + row):
+                stored_clips = sum(len(places) for places in clips.places)
+                if task.clip_batches and task.stored_clips + stored_clips > most_clips:
                     yield task
                     task = _PixelTask()
-                task.lots.append(lot)
+                task.clip_batches.append(clips)
                 task.stored_clips += stored_clips
         task.finished_groups += 1
     yield task
 
 
-def _draw(simulator: Simulator, encoder: Film, task: _PixelTask) -> tuple[list[PackedArrays], int]:
+def _draw(simulator: Simulator, encoder: PixelEncoder, task: _PixelTask) -> tuple[list[PackedArrays], int]:
     """A task's compressed pixels, and the number of groups that it finishes."""
     batches = []
-    for lot in task.lots:
+    for clips in task.clip_batches:
         simulator.tick()
-        batches.append(PackedArrays(compressed=encoder.draw(simulator.experiment, lot)))
+        batches.append(PackedArrays(compressed=encoder.draw(simulator.experiment, clips)))
     return batches, task.finished_groups

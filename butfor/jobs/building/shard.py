@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from butfor.arrays import Indices
-from butfor.datasets.pixels.encoder import Film
+from butfor.datasets.pixels.encoder import PixelEncoder
 from butfor.datasets.pixels.renderer_inputs import Arrays
 from butfor.datasets.storage.chunks import power_of_two_within
 from butfor.datasets.storage.manifest import Manifest
@@ -52,7 +52,7 @@ class _ShardLayout:
 
     groups: int
     batch_size: int
-    encoder: Film | None
+    encoder: PixelEncoder | None
 
 
 def group_bytes(experiment: Experiment) -> int:
@@ -98,7 +98,7 @@ def build_shard(
     layout = _ShardLayout(
         groups=len(ids),
         batch_size=batch_size(workers.experiment, groups=manifest.groups, workers=workers.count),
-        encoder=Film(manifest.recipe, len(ids)) if manifest.recipe.render else None,
+        encoder=PixelEncoder(manifest.recipe, len(ids)) if manifest.recipe.render else None,
     )
     write_shard(folder, manifest, index, _batches(ids, layout, workers, advance))
 
