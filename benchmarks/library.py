@@ -7,10 +7,11 @@ import click
 import numpy as np
 
 from butfor import scene_names
+from butfor.arrays import slices
 from butfor.jobs.planning.request import make_request
 from butfor.model.experiment import Experiment
 from butfor.sim.groups import simulate_groups
-from butfor.sim.simulator import Simulator, slices
+from butfor.sim.simulator import Simulator
 
 Columns = dict[str, np.ndarray]
 

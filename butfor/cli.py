@@ -1,5 +1,7 @@
 """The `butfor` command. Each subcommand is the function of its name in the module of its name in `butfor.commands`."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import signal
@@ -16,6 +18,8 @@ FAILED_RUN = 1
 BAD_INPUT = 2
 INTERRUPTED = 128 + signal.SIGINT
 """What a shell reports for a program that Ctrl-C has killed."""
+
+ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 RESUMABLE = ("generate", "render", "trust", "whatif")
 SHARED_MODULES = ("options", "printing")
@@ -72,6 +76,14 @@ def main() -> None:
     Example:
       butfor generate push -n 1000 -o data/push
     """
+    _shorten_start_and_exit()
+
+
+def _shorten_start_and_exit() -> None:
+    """Loading Numba and SciPy makes many lasting objects, and starts BLAS threads that spin beside the workers."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _add_commands() -> None:

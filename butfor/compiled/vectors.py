@@ -17,7 +17,7 @@ Y_AXIS = (0.0, 1.0, 0.0)
 Z_AXIS = (0.0, 0.0, 1.0)
 AXES = (X_AXIS, Y_AXIS, Z_AXIS)
 
-UNTURNED = (1.0, 0.0, 0.0, 0.0)
+IDENTITY = (1.0, 0.0, 0.0, 0.0)
 """The identity rotation."""
 
 LARGEST_HALF_ANGLE_SQUARED = 0.01

@@ -137,10 +137,6 @@ class Split:
             parts.append(groups.places[self.keeps_among(groups).any(axis=1)])
         return np.concatenate(parts)
 
-    def keeps(self, dataset: Dataset, start: int, stop: int) -> Flags:
-        """Return `keeps_among` for a dataset's groups from `start` up to `stop`."""
-        return self.keeps_among(StoredGroups.of_dataset(dataset, start, stop))
-
     def keeps_among(self, groups: StoredGroups) -> Flags:
         """Return [G, rollouts], true for the rollouts that are on this side."""
         hashes = uniforms(self.seed, "split", groups.ids, 1, 0)[0]

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from butfor.arrays import slices
 from butfor.datasets.pixels.encoder import PixelEncoder
 from butfor.datasets.pixels.paths import is_pixel_path
 from butfor.datasets.reader import load
@@ -25,7 +26,6 @@ from butfor.jobs.building.shard import batch_size
 from butfor.jobs.building.workers import Workers, worker_count
 from butfor.model.engines import DEFAULT_ENGINE
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_channels, read_resolution
-from butfor.sim.simulator import slices
 
 
 def add_pixels(

@@ -1,7 +1,7 @@
 """A recipe: the settings of a dataset, from flags, from Python or from a YAML file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +18,9 @@ RUN_KEYS = ("output", "workers")
 
 PIXEL_BYTES = {"rgb": 3, "depth": 2, "mask": 1, "flow": 8}
 CHANNELS = tuple(PIXEL_BYTES)
+Resolution = int | str | Sequence[int]
+"""As a user gives one: 128, "256x192" or (256, 192)."""
+
 DEFAULT_RESOLUTION = (128, 128)
 
 # The most characters of a bad name, and of a bad value, that a message repeats.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from butfor.arrays import Floats, Indices
+from butfor.arrays import Arrays, Floats, Indices, slices
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Rate
 from butfor.model.numbering import NOT_APPLICABLE, RolloutNumbering
@@ -14,9 +14,9 @@ from butfor.sim.noise import Draws, scene_noise, select_groups
 from butfor.sim.recording.active_edges import active_edges
 from butfor.sim.recording.contacts import ContactRecords, contact_arrays, renumbered
 from butfor.sim.recording.labels import arm_labels, twin_labels
-from butfor.sim.recording.recorder import Arrays, Recording, play
+from butfor.sim.recording.recorder import Recording, play
 from butfor.sim.rollouts import Rollouts
-from butfor.sim.simulator import OBSERVATIONAL, Episodes, RolloutKey, Simulator, slices
+from butfor.sim.simulator import OBSERVATIONAL, Episodes, RolloutKey, Simulator
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from butfor.arrays import Floats, Indices
+from butfor.arrays import Floats, Indices, slices
 from butfor.model.engines import require_capable
 from butfor.model.experiment import Experiment
 from butfor.model.numbering import NOT_APPLICABLE
@@ -196,8 +196,3 @@ class _BatchLayout:
             block = 1 + np.searchsorted(self._repeats, self._repeat_of_row[rows])
             frame_columns[:, rows] = np.where(has_started, block * episodes.count + groups, groups)
         return Noise(tables, self._group_of_row, frame_columns)
-
-
-def slices(count: int, size: int) -> list[slice]:
-    """Return consecutive slices, each of at most `size`, that cover `count` items."""
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

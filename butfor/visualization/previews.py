@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from butfor.datasets.pixels.on_demand import Resolution
 from butfor.datasets.pixels.video import require_video_path, write_video
 from butfor.datasets.reader import Dataset, load
 from butfor.datasets.storage.folder import MANIFEST
@@ -19,7 +18,7 @@ from butfor.jobs.planning.request import SceneSource, make_request
 from butfor.jobs.planning.selection import select
 from butfor.model.experiment import Resample
 from butfor.model.limits import LIMITS
-from butfor.model.recipe import read_resolution
+from butfor.model.recipe import Resolution, read_resolution
 from butfor.scenes import scene_names
 from butfor.sim.groups import simulate_groups
 from butfor.visualization.file_names import default_path

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Flags, Indices
+from butfor.arrays import Flags, Indices, Singles
 from butfor.datasets.reader import Dataset
 from butfor.datasets.view import StoredRollouts
 from butfor.model.arms.interventions import Target
@@ -17,7 +17,6 @@ IMAGE_BYTES = 2**25
 
 RGB_CHANNELS = 3
 
-Singles = NDArray[np.float32]
 Images = NDArray[np.uint8]
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from butfor.arrays import Flags
-from butfor.datasets.exports.batch import RGB_CHANNELS, Images, RolloutBatch, Singles, components_of
+from butfor.arrays import Flags, Singles
+from butfor.datasets.exports.batch import RGB_CHANNELS, Images, RolloutBatch, components_of
 from butfor.datasets.exports.files import StreamedArray, write_json, write_npz
 from butfor.datasets.exports.graphs import adjacency, write_graph
 from butfor.datasets.exports.source import Source

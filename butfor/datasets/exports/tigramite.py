@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from butfor.arrays import Flags, Indices
-from butfor.datasets.exports.batch import RolloutBatch, Singles
+from butfor.arrays import Flags, Indices, Singles
+from butfor.datasets.exports.batch import RolloutBatch
 from butfor.datasets.exports.files import StreamedArray, write_npz
 from butfor.datasets.exports.graphs import adjacency, write_graph
 from butfor.datasets.exports.source import LABEL_BATCH_ROLLOUTS, Source

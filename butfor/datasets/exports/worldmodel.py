@@ -6,8 +6,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from butfor.arrays import Indices
-from butfor.datasets.exports.batch import RGB_CHANNELS, Images, RolloutBatch, Singles, components_of
+from butfor.arrays import Indices, Singles
+from butfor.datasets.exports.batch import RGB_CHANNELS, Images, RolloutBatch, components_of
 from butfor.datasets.exports.source import Source
 from butfor.datasets.storage.chunks import encode
 from butfor.datasets.view import Array

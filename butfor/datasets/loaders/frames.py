@@ -4,7 +4,7 @@ import numpy as np
 
 from butfor.arrays import Indices
 from butfor.datasets.fields import choose_fields, default_variables, state_names, variable_field_names
-from butfor.datasets.loaders.options import CACHE_BYTES, ChosenArms, LoaderOptions, Names, Resolution, suggests_options
+from butfor.datasets.loaders.options import CACHE_BYTES, ChosenArms, LoaderOptions, Names, suggests_options
 from butfor.datasets.loaders.rollout_index import RolloutIndex
 from butfor.datasets.loaders.samples import Samples
 from butfor.datasets.loaders.trees import Tree, map_tree
@@ -13,6 +13,7 @@ from butfor.datasets.splits import Split
 from butfor.datasets.view import LEADING_AXES
 from butfor.errors import InputError, listed, require_whole
 from butfor.model.experiment import KINDS, require_kind
+from butfor.model.recipe import Resolution
 
 
 class Clips(Samples):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Flags, Indices
 from butfor.datasets.fields import explicit_field_name
 from butfor.datasets.loaders.frames import Transitions
-from butfor.datasets.loaders.options import CACHE_BYTES, ChosenArms, Names, Resolution, suggests_options
+from butfor.datasets.loaders.options import CACHE_BYTES, ChosenArms, Names, suggests_options
 from butfor.datasets.loaders.rollout_index import RolloutIndex
 from butfor.datasets.loaders.trees import Tree
 from butfor.datasets.loaders.wiring import EDGE_SHAPES, NODE_SHAPES, EdgeKind, Term, graph_edges, node_terms
@@ -18,6 +18,7 @@ from butfor.datasets.reader import DatasetSource, opened
 from butfor.datasets.splits import Split
 from butfor.datasets.view import Array, StoredGroups
 from butfor.errors import InputError, listed, suggest
+from butfor.model.recipe import Resolution
 from butfor.model.visibility import is_secret
 from butfor.model.world import STATE
 

@@ -2,19 +2,19 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import ParamSpec
 
 from butfor.datasets.splits import Split
 from butfor.errors import InputError, suggest
+from butfor.model.recipe import Resolution
 
 CACHE_BYTES = 2**28
 
 Arguments = ParamSpec("Arguments")
 Names = str | Iterable[str]
 ChosenArms = int | str | Iterable[int | str]
-Resolution = int | str | Sequence[int]
 
 
 @dataclass(frozen=True, kw_only=True)

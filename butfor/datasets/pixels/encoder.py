@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import ceil_div
+from butfor.arrays import Arrays, ceil_div
 from butfor.datasets.pixels.on_demand import renderer_for
 from butfor.datasets.pixels.paths import pixel_path
-from butfor.datasets.pixels.renderer_inputs import Arrays, InputRows, RendererInputs, calibration, draw_rows
+from butfor.datasets.pixels.renderer_inputs import InputRows, RendererInputs, calibration, draw_rows
 from butfor.datasets.storage.chunks import Chunks, encode
 from butfor.datasets.view.layout import LEADING_AXES
 from butfor.model.experiment import KINDS, Experiment
@@ -155,10 +155,6 @@ class PixelEncoder:
         renderer = renderer_for(experiment.scene.world, *self.size)
         images = draw_rows(renderer, rows[distinct], following[distinct], self.recipe.render)
         return images, image_indices.reshape(count, -1)
-
-
-Film = PixelEncoder
-Clips = ClipBatch
 
 
 def _rows_of_kind(inputs: RendererInputs, arrays: Mapping[str, NDArray[Any]], kind: str) -> InputRows:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Arrays
 from butfor.datasets.pixels.paths import CALIBRATION
-from butfor.datasets.pixels.renderer_inputs import Arrays, RendererInputs, calibration, draw_rows
+from butfor.datasets.pixels.renderer_inputs import RendererInputs, calibration, draw_rows
 from butfor.errors import InputError, listed, suggest
 from butfor.model.experiment import Experiment, require_kind
-from butfor.model.recipe import CHANNELS, read_resolution
+from butfor.model.recipe import CHANNELS, Resolution, read_resolution
 from butfor.render import Renderer
 
-Resolution = int | str | Sequence[int]
 FrameIndex = int | slice | Sequence[int] | NDArray[np.integer[Any]]
 
 renderer_for = lru_cache(maxsize=8)(Renderer)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from butfor.arrays import Arrays
 from butfor.datasets.view.layout import Location, StorageLayout
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import Experiment
@@ -21,7 +22,6 @@ from butfor.render import Frames, Renderer, extrinsics, intrinsics
 InputRows = NDArray[np.float32]
 """Frames [..., width], each laid out as `_row_dtype` says."""
 
-Arrays = dict[str, NDArray[Any]]
 
 # The fields of a row are named after those of `Frames`.
 _BODY = np.dtype([("position", "f4", 3), ("orientation", "f4", 4), ("size", "f4", 3), ("color", "f4", 3)])
@@ -103,9 +103,6 @@ class RendererInputs:
         if (view["camera_position"] == view["look_at"]).all(axis=-1).any():
             raise InputError(f"{self.camera}.look_at equals {self.camera}.position in a rollout; keep the two apart")
         return rows
-
-
-Looks = RendererInputs
 
 
 def draw_rows(renderer: Renderer, rows: InputRows, following: InputRows, channels: Sequence[str]) -> Arrays:

@@ -12,7 +12,7 @@ from butfor.evaluation.effects.means import Mean, Proportion, RiskDifference
 from butfor.evaluation.effects.potential_outcomes import PotentialOutcomes, difference
 from butfor.evaluation.effects.results import QUANTILES, Effect, Spread
 from butfor.evaluation.measures import Measure
-from butfor.model.arms.interventions import Alternative, Intervention
+from butfor.model.arms.interventions import Intervention
 from butfor.model.arms.resolving import Arm
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Rate
@@ -183,7 +183,7 @@ def _alternatives(arm: Arm) -> list[tuple[int, ...]]:
     """For each alternative of each `one_of` in an arm, the places of its interventions."""
     slots = defaultdict(list)
     for slot, intervention in enumerate(arm.interventions):
-        if Alternative(*intervention.choice).options > 1:
+        if intervention.choice.options > 1:
             slots[intervention.choice].append(slot)
     return [tuple(each) for each in slots.values()]
 

@@ -77,8 +77,7 @@ class ScoredGroups:
         """[G, K]. A split that holds out a target, a dose or a range has only some of a group's arms on each side."""
         if self._split is None:
             return np.ones(groups.counterfactual.shape, bool)
-        start = int(groups.places[0])
-        on_this_side = self._split.keeps(self.dataset, start, start + len(groups))
+        on_this_side = self._split.keeps_among(groups)
         return on_this_side[:, self.dataset.experiment.numbering.numbers("counterfactual")]
 
 

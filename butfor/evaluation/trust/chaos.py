@@ -95,7 +95,7 @@ def _with_nudges(arm: Arm, nudges: list[Intervention]) -> Arm:
     """
     moments = []
     for intervention in arm.interventions:
-        in_one_of = Alternative(*intervention.choice).options > 1
+        in_one_of = intervention.choice.options > 1
         moments.append((intervention.start, intervention.choice if in_one_of else _ALWAYS_CHOSEN))
     added = [replace(nudge, start=start, choice=choice) for start, choice in dict.fromkeys(moments) for nudge in nudges]
     return replace(arm, interventions=(*arm.interventions, *added))

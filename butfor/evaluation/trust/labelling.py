@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
+from butfor.arrays import Arrays
 from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.view import StorageLayout, StoredGroups, group_batches
 from butfor.errors import InputError, listed, suggest
@@ -21,7 +22,6 @@ from butfor.jobs.planning.probe import require_reproduction
 from butfor.jobs.planning.request import SceneSource
 from butfor.jobs.verify.resimulation import runnable_experiment
 from butfor.model.experiment import Experiment
-from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import Simulator
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from butfor.arrays import Arrays
 from butfor.datasets.pixels.encoder import DRAWN_BYTES, ClipBatch, PixelEncoder
-from butfor.datasets.pixels.renderer_inputs import Arrays, RendererInputs
+from butfor.datasets.pixels.renderer_inputs import RendererInputs
 from butfor.datasets.storage.writer import PackedArrays
 from butfor.jobs.building.progress import Advance
 from butfor.jobs.building.workers import Workers

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from butfor.arrays import Indices
+from butfor.arrays import Arrays, Indices, slices
 from butfor.datasets.pixels.encoder import PixelEncoder
-from butfor.datasets.pixels.renderer_inputs import Arrays
 from butfor.datasets.storage.chunks import power_of_two_within
 from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.storage.writer import PackedArrays, pack, write_shard
@@ -17,7 +16,7 @@ from butfor.model.experiment import Experiment
 from butfor.model.recipe import Recipe
 from butfor.sim.engines import engine_type
 from butfor.sim.groups import simulate_groups
-from butfor.sim.simulator import Simulator, slices
+from butfor.sim.simulator import Simulator
 
 SHARD_BYTES = 2**28
 """The most that a shard of the default size holds before compression, with its pixels counted as compressed."""

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.utils import EzPickle
 from numpy.typing import ArrayLike, NDArray
 
-from butfor.arrays import Floats
+from butfor.arrays import Arrays, Floats
 from butfor.errors import InputError, listed, require_whole
 from butfor.jobs.environment.actions import Actions, Bounds, agents_arm, one_arm
 from butfor.jobs.environment.episode import Episode
@@ -19,7 +19,6 @@ from butfor.model.arms.resolving import read_expression
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 from butfor.model.scene import Scene
-from butfor.sim.recording.recorder import Arrays
 from butfor.sim.simulator import Simulator
 
 _REWARD = "reward()"

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from butfor.arrays import Arrays
 from butfor.datasets.pixels.on_demand import renderer_for
 from butfor.datasets.pixels.renderer_inputs import RendererInputs, draw_rows
 from butfor.errors import InputError, suggest
@@ -17,7 +18,7 @@ from butfor.model.graph.causal_graph import graph_of
 from butfor.model.properties import Role
 from butfor.model.scene import Scene
 from butfor.model.visibility import is_secret
-from butfor.sim.recording.recorder import NEVER, Arrays
+from butfor.sim.recording.recorder import NEVER
 
 _LARGEST = np.finfo(np.float32).max
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from butfor.arrays import slices
 from butfor.datasets.pixels.paths import is_pixel_path
 from butfor.datasets.storage.checksums import matches_checksum
 from butfor.datasets.storage.manifest import Manifest
@@ -14,7 +15,6 @@ from butfor.datasets.storage.shards import Shard, ShardError, is_event_column
 from butfor.datasets.view import StorageLayout, StoredGroups
 from butfor.jobs.building.shard import BATCH_BYTES, group_bytes
 from butfor.jobs.verify.guarantees import broken_guarantees
-from butfor.sim.simulator import slices
 
 
 def shard_problem(folder: Path, manifest: Manifest, layout: StorageLayout, index: int) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Indices
+from butfor.arrays import Indices, slices
 from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.storage.shards import Shard, first_events, is_event_column
 from butfor.errors import InputError
@@ -22,7 +22,6 @@ from butfor.model.experiment import Experiment
 from butfor.model.scene import Scene
 from butfor.scenes import scene_names
 from butfor.sim.groups import simulate_groups
-from butfor.sim.simulator import slices
 
 
 class Mismatch(NamedTuple):

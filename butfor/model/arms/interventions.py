@@ -49,7 +49,7 @@ class Intervention:
         stop: Seconds, or None for the end of the rollout.
         windowed: Whether it was written with a colon. State is held during a window, and otherwise set once.
         chance: If given, it fires for one frame at a time, with this probability in each.
-        choice: The fields of its `Alternative`.
+        choice: Which option of a `one_of` it belongs to.
     """
 
     text: str
@@ -60,7 +60,7 @@ class Intervention:
     stop: Program | None
     windowed: bool
     chance: Program | None
-    choice: tuple[int, int, int]
+    choice: Alternative
 
     @property
     def hard(self) -> bool:

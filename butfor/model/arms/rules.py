@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from butfor.errors import InputError
-from butfor.model.arms.interventions import Alternative, Intervention, Target
+from butfor.model.arms.interventions import Intervention, Target
 from butfor.model.expressions.programs import Program, Rate, constant_value, uniform_ends
 from butfor.model.properties import DIRECTION, FINITE, NOT_NEGATIVE, NUMBER, POSITIVE, UNBOUNDED, Property, Role
 from butfor.model.scene import Scene, StateField
@@ -42,8 +42,8 @@ def check_arm(interventions: Sequence[Intervention], scene: Scene) -> None:
 def _contradict(first: Intervention, second: Intervention) -> bool:
     if first.target is None or first.target != second.target or not (first.hard and second.hard):
         return False
-    one = Alternative(*first.choice)
-    other = Alternative(*second.choice)
+    one = first.choice
+    other = second.choice
     exclude_each_other = one.term == other.term and one.option != other.option
     same_moment = not first.chance and not second.chance and first.start == second.start
     return same_moment and not exclude_each_other

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Flags, Floats, Indices
+from butfor.arrays import Arrays, Flags, Floats, Indices, Singles
 from butfor.compiled.kernels import kernel
 from butfor.model.experiment import Experiment
 from butfor.model.world import STATE
 from butfor.sim.interventions.timing import Timing, any_active
-from butfor.sim.recording.recorder import NEVER, Arrays, Singles
+from butfor.sim.recording.recorder import NEVER
 
 
 def arm_labels(

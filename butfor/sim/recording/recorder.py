@@ -1,21 +1,14 @@
 """Runs rollouts to the end, and keeps what a dataset stores of each."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from butfor.arrays import Floats, Indices
+from butfor.arrays import Arrays, Floats, Indices, Singles
 from butfor.compiled.kernels import kernel
 from butfor.model.world import JOINT_STATE, STATE
 from butfor.sim.recording.contacts import EVENT, ContactLog, ContactRecords
 from butfor.sim.rollouts import Rollouts
-
-Arrays = dict[str, NDArray[Any]]
-"""Arrays by their paths in a shard."""
-
-Singles = NDArray[np.float32]
 
 NEVER = -1
 """What is stored in the place of the frame, or the target, of something that does not happen."""

@@ -1,11 +1,8 @@
 """Boxes around the bodies, along the world's axes, and the pairs whose boxes meet."""
 
 import math
-from typing import Any
 
-from numba import types
-from numba.extending import intrinsic
-
+from butfor.compiled.bits import first_bit, without_first_bit
 from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import Vector, add, matrix, subtract
 from butfor.sim.engines.mujoco.tables import RigidBody
@@ -64,9 +61,9 @@ def find_neighbours(work: Workspace, index: int) -> int:
     for start in range(0, index, BODIES_PER_WORD):
         bits = _meeting_bits(work, index, start)
         while bits:
-            work.neighbours[count] = start + _lowest_set_bit(bits)
+            work.neighbours[count] = start + first_bit(bits)
             count += 1
-            bits &= bits - 1  # clears that bit
+            bits = without_first_bit(bits)  # clears that bit
     return count
 
 
@@ -88,14 +85,3 @@ def _meeting_bits(work: Workspace, index: int, start: int) -> int:
         ends_above = (high_x[other] > low[0]) & (high_y[other] > low[1]) & (high_z[other] > low[2])
         bits |= (starts_below & ends_above) << (other - start)
     return bits
-
-
-def _count_trailing_zeros(_typing_context: Any, _bits: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        zero_is_undefined = context.get_constant(types.boolean, False)
-        return builder.cttz(arguments[0], zero_is_undefined)
-
-    return types.int64(types.int64), emit
-
-
-_lowest_set_bit = intrinsic(_count_trailing_zeros)

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from butfor.arrays import Floats, Indices
-from butfor.compiled.vectors import UNTURNED
+from butfor.compiled.vectors import IDENTITY
 from butfor.model.world import STATE, STATE_WIDTH, World
 from butfor.sim.engines.inertia import principal_axes
 from butfor.sim.engines.mujoco.model import build_model
@@ -23,7 +23,7 @@ def build_geom_model(world: World) -> mujoco.MjModel:
     """The scene's geoms. Collision detection is given each one's pose and size when it needs them."""
     count = len(world.bodies)
     state = np.zeros((count, STATE_WIDTH))
-    state[:, STATE["orientation"]] = UNTURNED
+    state[:, STATE["orientation"]] = IDENTITY
     placeholders = {
         "gravity": np.zeros(3),
         "size": np.ones((count, 3)),
@@ -54,7 +54,7 @@ def describe_shapes(world: World, model: mujoco.MjModel) -> Table:
     shapes["shape"] = [SHAPES[solid.kind] for solid in world.bodies]
     shapes["fixed"] = [solid.fixed for solid in world.bodies]
     shapes["assembly"] = assembly_numbers(world)
-    shapes["principal_axes"] = UNTURNED
+    shapes["principal_axes"] = IDENTITY
     for shape, solid in zip(shapes, world.bodies, strict=True):
         if solid.kind != "compound":
             continue

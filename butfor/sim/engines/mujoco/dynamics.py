@@ -15,7 +15,7 @@ import math
 from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import (
     AXES,
-    UNTURNED,
+    IDENTITY,
     ZERO,
     Quaternion,
     Vector,
@@ -66,7 +66,7 @@ def prepare_tree(work: Workspace, root: int, acceleration: CArray[float]) -> Non
 def _prepare_lone_body(work: Workspace, index: int, acceleration: CArray[float]) -> None:
     """The common case. With rotations about the principal axes, M is diagonal and L is its square root."""
     body = work.bodies[index]
-    frame = UNTURNED
+    frame = IDENTITY
     gyroscopic_change = ZERO
     if body.inertia[0] != body.inertia[1] or body.inertia[0] != body.inertia[2]:
         frame = principal_frame(work, index)

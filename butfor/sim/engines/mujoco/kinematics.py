@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from butfor.compiled.kernels import routine
 from butfor.compiled.vectors import (
-    UNTURNED,
+    IDENTITY,
     ZERO,
     Quaternion,
     Vector,
@@ -35,7 +35,7 @@ def parent_frame(work: Workspace, joint_index: int) -> ParentFrame:
     """The motion of a joint's parent. The world and a fixed body are at rest, whatever the body's state says."""
     parent_index = work.wiring[joint_index].parent
     if parent_index == NO_BODY:
-        return ParentFrame(ZERO, UNTURNED, ZERO, ZERO)
+        return ParentFrame(ZERO, IDENTITY, ZERO, ZERO)
     parent = work.bodies[parent_index]
     if parent.fixed:
         return ParentFrame(parent.position, parent.orientation, ZERO, ZERO)

@@ -13,7 +13,3 @@ coordinates. A *Bullet body* is either, and has a `uid`. Plain *body* always mea
 | how Bullet's results are corrected | `bounces`, `coriolis`, `energy`, `joint_limits`, `sleep` |
 | how Bullet is called, and what is assumed of it | `c_interface`, `client_memory`, `struct_checks` |
 """
-
-from butfor.sim.engines.pybullet.engine import PybulletEngine
-
-ENGINE = PybulletEngine

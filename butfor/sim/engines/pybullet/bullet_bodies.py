@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from butfor.compiled.vectors import UNTURNED, ZERO
+from butfor.compiled.vectors import IDENTITY, ZERO
 from butfor.model.world import JointKind
 from butfor.sim.engines.pybullet.c_interface import Command
 from butfor.sim.engines.pybullet.client_memory import doubles_at, inertias_offset
@@ -29,12 +29,12 @@ class BulletLink(NamedTuple):
     """A rigid body or a base without mass is static."""
     inertia: Sequence[float] = ZERO
     centre_of_mass: Sequence[float] = ZERO
-    principal_axes: Sequence[float] = UNTURNED
+    principal_axes: Sequence[float] = IDENTITY
     parent: int = 0
     """The parent's place in the list of links, which starts with the base."""
     position: Sequence[float] = ZERO
     """The origin of its frame in its parent's frame, or in the world for a base."""
-    orientation: Sequence[float] = UNTURNED
+    orientation: Sequence[float] = IDENTITY
     joint_kind: JointKind = "fixed"
     joint_axis: Sequence[float] = (0.0, 0.0, 1.0)
 

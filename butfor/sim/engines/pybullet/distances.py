@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from butfor.compiled.kernels import routine
 from butfor.compiled.vectors import (
+    AXES,
+    X_AXIS,
     Quaternion,
     Vector,
     add,
@@ -29,9 +31,6 @@ from butfor.sim.engines.pybullet.world_records import (
     c_quaternion,
     c_vector,
 )
-
-X_AXIS = (1.0, 0.0, 0.0)
-AXES = (X_AXIS, (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 # The axes that can separate two boxes: the cross products of their edges, and then the normals of each one's faces.
 EDGE_AXES = 9

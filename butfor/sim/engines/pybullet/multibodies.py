@@ -11,7 +11,7 @@ import numpy as np
 
 from butfor.arrays import Floats
 from butfor.compiled.kernels import kernel
-from butfor.compiled.vectors import UNTURNED, ZERO, compose, inverse, rotate, subtract
+from butfor.compiled.vectors import IDENTITY, ZERO, compose, inverse, rotate, subtract
 from butfor.model.world import STATE, World
 from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.pybullet import shapes
@@ -36,7 +36,7 @@ def find_joint_frames(address: int) -> None:
     for index in range(world.joint_count):
         joint = world.joints[index]
         parent_position = ZERO
-        into_parent = UNTURNED
+        into_parent = IDENTITY
         if joint.parent != NO_BODY:
             parent_position = world.state[joint.parent].position
             into_parent = inverse(world.state[joint.parent].orientation)

@@ -4,7 +4,7 @@ Bullet's quaternions are x-y-z-w, and give the orientation of a body's principal
 """
 
 from butfor.compiled.kernels import kernel, routine
-from butfor.compiled.vectors import UNTURNED, ZERO, compose, inverse
+from butfor.compiled.vectors import IDENTITY, ZERO, compose, inverse
 from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.pybullet.c_interface import DOUBLE, INT, POINTER, c_function, submit
 from butfor.sim.engines.pybullet.world_records import (
@@ -83,7 +83,7 @@ def _set_base(world: BulletWorldRecord, command: int, root: int) -> None:
     """The base is the root itself or, if a joint holds the root, the frame of its fixed parent or of the world."""
     body = world.bodies[root]
     position = ZERO
-    orientation = UNTURNED
+    orientation = IDENTITY
     velocity = ZERO
     angular_velocity = ZERO
     if body.joint == NO_JOINT:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from butfor.arrays import Floats
-from butfor.compiled.vectors import UNTURNED, ZERO
+from butfor.compiled.vectors import IDENTITY, ZERO
 from butfor.model.geometry import part_half_size
 from butfor.model.world import Part, World
 from butfor.sim.engines.inertia import principal_axes
@@ -74,7 +74,7 @@ def _body_records(world: World, part_counts: Sequence[int]) -> RecordArray:
     bodies = np.zeros(len(world.bodies), BODY.dtype)
     bodies["part_count"] = part_counts
     bodies["first_part"] = np.cumsum(part_counts) - part_counts
-    bodies["principal_axes"] = UNTURNED
+    bodies["principal_axes"] = IDENTITY
     bodies["root"] = NO_BODY
     bodies["joint"] = NO_JOINT
     bodies["parent"] = NO_BODY
