@@ -18,7 +18,7 @@ from butfor.model.expressions.traits import TRAITS
 from butfor.model.limits import FORMAT_LIMITS, Limits, require_within
 from butfor.model.properties import Role
 from butfor.model.scene import Scene, Variable
-from butfor.model.world import NO_PARENT, SIZE_WIDTHS, Part, Solid
+from butfor.model.world import NO_PARENT, SIZE_WIDTHS, Part, Solid, Triangles
 
 _ROUNDING = 1e-6
 """How far a number of frames may be from a whole number, and a quaternion's length from 1."""
@@ -113,11 +113,13 @@ def _is_sound_part(part: Part) -> bool:
         return False
     if part.kind != "mesh":
         lengths = part.size[: max(SIZE_WIDTHS[part.kind], 1)]
-        return part.mesh is None and min(lengths) > 0
-    if part.mesh is None:
-        return False
-    vertices = part.mesh.vertices
-    faces = part.mesh.faces
+        return part.mesh is None and not part.pieces and min(lengths) > 0
+    return part.mesh is not None and all(map(_is_sound_surface, (part.mesh, *part.pieces)))
+
+
+def _is_sound_surface(surface: Triangles) -> bool:
+    vertices = surface.vertices
+    faces = surface.faces
     if vertices.shape[1:] != (3,) or faces.shape[1:] != (3,) or len(faces) == 0:
         return False
     return bool(np.isfinite(vertices).all() and faces.min() >= 0 and faces.max() < len(vertices))

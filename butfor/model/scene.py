@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from butfor.model.expressions.programs import Node, Program, Rate, rates
 from butfor.model.properties import PROPERTIES, TRUTH, Property, Role
-from butfor.model.world import JOINT_STATE, STATE, STATE_WIDTH, Joint, Solid, Triangles, World
+from butfor.model.world import JOINT_STATE, STATE, STATE_WIDTH, Joint, Part, Solid, Triangles, World
 
 _DIGEST_LENGTH = 32
 
@@ -238,7 +238,21 @@ class Scene:
     @cached_property
     def meshes(self) -> dict[str, Triangles]:
         """The surfaces that bodies use, by digest."""
-        return {mesh_digest(part.mesh): part.mesh for body in self.bodies for part in body.parts if part.mesh}
+        parts = (part for body in self.bodies for part in body.parts)
+        return {mesh_digest(mesh): mesh for part in parts if part.mesh for mesh in (part.mesh, *part.pieces)}
+
+    def with_pieces_of(self, other: "Scene") -> "Scene":
+        """Return this scene with the convex pieces that another has for the same meshes at the same tolerance."""
+
+        def key(part: Part) -> tuple[str, float] | None:
+            return (mesh_digest(part.mesh), part.tolerance) if part.mesh and part.pieces else None
+
+        theirs = {key(part): part.pieces for body in other.bodies for part in body.parts}
+        bodies = []
+        for body in self.bodies:
+            parts = tuple(replace(part, pieces=theirs.get(key(part), part.pieces)) for part in body.parts)
+            bodies.append(replace(body, parts=parts))
+        return replace(self, bodies=tuple(bodies))
 
 
 def mesh_digest(mesh: Triangles) -> str:

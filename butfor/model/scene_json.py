@@ -100,5 +100,8 @@ def _with_meshes(body: dict[str, Any], read_mesh: Callable[[str], Triangles]) ->
     """Return a stored body with surfaces in place of their digests."""
     parts = []
     for part in body.get("parts", ()):
-        parts.append({**part, "mesh": read_mesh(str(part["mesh"]))} if "mesh" in part else part)
+        surfaces: dict[str, object] = {"pieces": [read_mesh(str(digest)) for digest in part.get("pieces", ())]}
+        if "mesh" in part:
+            surfaces["mesh"] = read_mesh(str(part["mesh"]))
+        parts.append(part | surfaces)
     return {**body, "parts": parts}

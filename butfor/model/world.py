@@ -3,7 +3,7 @@
 Engines and the renderer know a scene only through this. Units are SI, z is up, and quaternions are w-x-y-z.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from butfor.arrays import Floats, Indices
@@ -43,7 +43,11 @@ class Triangles:
 
 @dataclass(frozen=True)
 class Part:
-    """One rigid piece of a compound body, placed in that body's frame. A mesh collides as its convex hull."""
+    """One rigid piece of a compound body, placed in that body's frame.
+
+    A mesh collides as its convex hull, unless it has `pieces`. Those are convex, in the mesh's own frame, and were made
+    to be within `tolerance` of it, as a share of the body's size.
+    """
 
     kind: PartKind
     size: Vector = (0.0, 0.0, 0.0)
@@ -52,6 +56,8 @@ class Part:
     mesh: Triangles | None = None
     collides: bool = True
     visible: bool = True
+    pieces: tuple[Triangles, ...] = ()
+    tolerance: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,17 @@ class Solid:
     parts: tuple[Part, ...] = ()
     inertia: tuple[Vector, ...] = ()
     assembly: str = ""
+
+    @property
+    def collision_parts(self) -> list[Part]:
+        """The convex parts with which a compound collides. A mesh among them stands for its hull."""
+        convex: list[Part] = []
+        for part in self.parts:
+            if part.collides and part.pieces:
+                convex += (replace(part, mesh=piece, pieces=(), visible=False) for piece in part.pieces)
+            elif part.collides:
+                convex.append(part)
+        return convex
 
 
 @dataclass(frozen=True)

@@ -77,11 +77,12 @@ def test_a_concave_mesh_keeps_its_pieces_however_they_are_wound(tmp_path, faces)
 
 def test_a_cavity_has_no_mass(tmp_path):
     cavity = ((0.5, 0.5, 0.25), (1.5, 1, 0.75))
-    assert_solid(Mesh(write_obj(tmp_path / "a.obj", [SLAB, cavity], [FACES, FACES[:, ::-1]])), [SLAB, cavity], (1, -1))
+    file = write_obj(tmp_path / "a.obj", [SLAB, cavity], [FACES, FACES[:, ::-1]])
+    assert_solid(Mesh(file, tolerance=1), [SLAB, cavity], (1, -1))
 
 
-def test_a_surface_with_holes_is_its_hull(tmp_path):
-    assert_solid(Mesh(write_obj(tmp_path / "open.obj", [SLAB], [QUADS[:-1]])), [SLAB])
+def test_a_surface_that_encloses_nothing_has_the_mass_of_its_hull(tmp_path):
+    assert_solid(Mesh(write_obj(tmp_path / "open.obj", [SLAB], [QUADS[:-1]]), tolerance=1), [SLAB])
 
 
 def test_scale_is_along_the_files_axes_and_up_turns_it(tmp_path):
@@ -109,7 +110,14 @@ def test_a_scene_stores_triangles_by_digest_and_no_path(tmp_path):
     ("name", "text", "options", "message"),
     [
         ("a.obj", None, {}, "there is no file"),
-        ("a.dae", "<a/>", {}, "not an OBJ or STL"),
+        ("a.fbx", "", {}, "not an OBJ, STL, PLY"),
+        ("a.dae", "<a/>", {}, "export it again"),
+        ("a.glb", "glTF", {}, "export it again"),
+        ("a.ply", "ply", {}, "export it again"),
+        ("a.gltf", '{"extensionsRequired": ["KHR_draco_mesh_compression"]}', {}, "compressed with KHR_draco"),
+        ("a.gltf", '{"meshes": [{"primitives": [{"mode": 6}]}]}', {}, "triangle fans"),
+        ("a.obj", "v 5e6 0 0\nv 5000001 0 0\nv 5e6 1 0\nf 1 2 3", {}, "far from its origin"),
+        ("a.obj", "", {"tolerance": 2}, "share of the mesh's size"),
         ("a.obj", "", {}, "export it again"),
         ("a.stl", "some words", {}, "export it again"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nf 1 2 9", {}, "export it again"),

@@ -56,18 +56,23 @@ class Workers:
     """
 
     def __init__(self, experiment: Experiment, count: int) -> None:
-        self.experiment = experiment
         self.count = count
-        self.uses_threads = count == 1 or (count <= MOST_THREADS and engine_type(experiment.engine).releases_gil)
+        # Asking for the engine here lets it refuse in words. In a worker, a refusal would only break the pool.
+        releases_gil = engine_type(experiment.engine).releases_gil
+        self.uses_threads = count == 1 or (count <= MOST_THREADS and releases_gil)
+        self._start(experiment)
+
+    def _start(self, experiment: Experiment) -> None:
+        self.experiment = experiment
         # A future and not an event, so that one call can wait for this or for a result.
         self._stopped: Future[Any] = Future()
         self._simulators: list[Simulator] = []
         self._pool: Executor
         if self.uses_threads:
-            self._pool = ThreadPoolExecutor(count, initializer=self._prepare_thread)
+            self._pool = ThreadPoolExecutor(self.count, initializer=self._prepare_thread)
         else:
             self._pool = loky.ProcessPoolExecutor(
-                count, initializer=_prepare_process, initargs=(experiment, os.getpid())
+                self.count, initializer=_prepare_process, initargs=(experiment, os.getpid())
             )
 
     def __enter__(self) -> Self:
@@ -84,6 +89,11 @@ class Workers:
         closing = threading.Thread(target=self._close)
         closing.start()
         closing.join(STOP_SECONDS if self.uses_threads else None)
+
+    def switch_to(self, experiment: Experiment) -> None:
+        """Replace the idle workers with ones for another experiment on the same engine."""
+        self._close()
+        self._start(experiment)
 
     def run(self, function: Callable[..., Result], *arguments: object) -> Result:
         """The result of `function(simulator, *arguments)` on one worker."""

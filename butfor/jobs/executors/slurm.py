@@ -152,13 +152,16 @@ def submit(
     _require_plain_path(folder)
     name = _job_name(folder)
     array_size = max_array_size()
-    experiment = PickledExperiment.of(request.experiment)
+    # Pickling can be refused, so it is tried before the folder is touched.
+    PickledExperiment.of(request.experiment)
     if is_queued(name):
         raise InputError(f"tasks for {folder} are still in the queue; wait for them, or run: scancel --name {name}")
     allocation.require_accepted()
 
     with Workers(request.experiment, 1) as pool:
         manifest = _prepare_folder(folder, request.recipe, pool, overwrite=overwrite)
+    # Planning may have given the scene the dataset's own convex pieces.
+    experiment = PickledExperiment.of(pool.experiment)
     shards = _shards_to_build(folder, manifest)
 
     count = min(most_tasks, len(shards))

@@ -6,6 +6,7 @@ Any number of runs may do so at once. The first manifest to get its name wins, a
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -65,7 +66,6 @@ def plan(
         selection: The groups to keep, in place of those that the recipe's filter would find.
         check: The caller's own check of the manifest that is about to be written.
     """
-    scene = workers.experiment.scene
     for _ in range(MOST_ATTEMPTS):
         stamp = manifest_stamp(folder)
         manifest, is_written = propose(folder, recipe, workers, overwrite=overwrite, selection=selection)
@@ -76,6 +76,7 @@ def plan(
                 continue
             manifest = manifest.with_selection(found)
         check(manifest)
+        scene = workers.experiment.scene
         try:
             if overwrite:
                 delete_dataset(folder)
@@ -111,6 +112,7 @@ def propose(
     stored = existing.manifest
     # This comes first: a release with other physics may have other built-in scenes too, and only the old one can help.
     require_same_physics(folder, stored)
+    _adopt_stored_pieces(folder, stored, workers)
     if recipe.shard_size is None:
         recipe = recipe.model_copy(update={"shard_size": stored.shard_size})
     _require_same_recipe(folder, stored, recipe, workers.experiment, selection)
@@ -127,6 +129,18 @@ def fresh_manifest(recipe: Recipe, workers: Workers, selection: Selection | None
         recipe = recipe.model_copy(update={"shard_size": default_shard_size(experiment, recipe)})
     versions = installed_versions(experiment) | physics_record()
     return describe(recipe, experiment, versions=versions, probe=workers.run(probe), selection=selection)
+
+
+def _adopt_stored_pieces(folder: Path, stored: Manifest, workers: Workers) -> None:
+    """Switch the workers to the dataset's own convex pieces, since another machine may split a mesh differently."""
+    scene = workers.experiment.scene
+    if not any(part.pieces for body in scene.bodies for part in body.parts):
+        return
+    # If the stored meshes are damaged, this machine's own can still restore them, as the fingerprint will show.
+    with suppress(RunError):
+        adopted = scene.with_pieces_of(stored.read_scene(folder))
+        if adopted.meshes.keys() != scene.meshes.keys():
+            workers.switch_to(replace(workers.experiment, scene=adopted))
 
 
 def _has_changed(folder: Path, stamp: FileStamp | None) -> bool:

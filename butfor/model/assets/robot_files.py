@@ -10,11 +10,13 @@ from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
+from trimesh import Trimesh
 
 from butfor.arrays import Floats
 from butfor.errors import InputError
-from butfor.model.assets.meshes import FEWEST_VERTICES, MESH_SUFFIXES, convex_pieces, read_surface
+from butfor.model.assets.mesh_files import READERS, read_mesh_file
 from butfor.model.assets.numbers import as_triangles
+from butfor.model.assets.surfaces import FEWEST_VERTICES, shells_of, welded
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.world import Triangles
 
@@ -143,16 +145,21 @@ def _pieces(shape: Element, folder: Path) -> list[Triangles]:
     """
     mesh = _mesh_element(shape)
     name = mesh.get("filename", "")
-    transform = np.eye(3) * _numbers(mesh.get("scale", "1 1 1"))
+    scale = _numbers(mesh.get("scale", "1 1 1"))
     file = _find_mesh(name, folder)
     if shape.tag == "visual":
-        if file is None or file.suffix.lower() not in MESH_SUFFIXES:
+        if file is None or file.suffix.lower() not in READERS:
             return []
-        surface = read_surface(file, transform)
+        surface = _read_surface(file, scale)
         return [as_triangles(surface.vertices, surface.faces)] if len(surface.vertices) >= FEWEST_VERTICES else []
     if file is None:
         raise InputError(f"its mesh {name} is not in {folder} or a folder above that")
-    return [as_triangles(piece.vertices, piece.faces) for piece in convex_pieces(read_surface(file, transform), file)]
+    return [as_triangles(shell.vertices, shell.faces) for shell in shells_of(_read_surface(file, scale), file)]
+
+
+def _read_surface(file: Path, scale: Floats) -> Trimesh:
+    """A URDF means its meshes in their own axes, whichever of those a file calls up."""
+    return welded(read_mesh_file(file).corners * scale)
 
 
 def _find_mesh(name: str, folder: Path) -> Path | None:

@@ -1,8 +1,9 @@
-"""Shapes from OBJ and STL files. A scene keeps the triangles and never the path."""
+"""Shapes from mesh files. A scene keeps the triangles and never the path."""
 
 from __future__ import annotations
 
 import math
+import numbers
 import os
 from dataclasses import dataclass
 from typing import Literal
@@ -10,14 +11,21 @@ from typing import Literal
 import numpy as np
 
 from butfor.errors import InputError
-from butfor.model.assets.meshes import convex_pieces, enclosed_solid, read_surface
 from butfor.model.assets.numbers import as_tensor, as_triangles, as_vector
 from butfor.model.expressions.tree import Expression
 from butfor.model.language.paths import asset_file
 from butfor.model.language.shapes import Shape
+from butfor.model.limits import LIMITS, require_within
 from butfor.model.world import Part, Vector
 
-_TO_Z_UP = {"z": np.eye(3), "y": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])}
+_TO_Z_UP = {
+    "x": np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]]),
+    "y": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "z": np.eye(3),
+}
+
+_FINEST_TOLERANCE = 0.005
+"""CoACD makes no finer pieces."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,31 +45,57 @@ class MeshShape(Shape):
     volume: float
 
 
-def Mesh(path: str | os.PathLike[str], scale: float | Vector = 1.0, up: Literal["y", "z"] = "z") -> MeshShape:
+def Mesh(
+    path: str | os.PathLike[str],
+    scale: float | Vector = 1.0,
+    up: Literal["y", "z"] | None = None,
+    *,
+    tolerance: float = 0.02,
+) -> MeshShape:
     """Return the shape of a solid of uniform density from a mesh file, for `Body`.
 
-    Each closed piece of the surface collides as its convex hull. A surface with holes collides as one hull, and has
-    that hull's centre of mass and inertia.
+    It collides as it is drawn. A concave mesh is split into convex pieces for that, which takes from seconds to minutes
+    the first time. A surface that encloses nothing, such as a single sheet, has the mass distribution of its hull.
 
     Args:
-        path: An OBJ or STL file. A relative path starts at the folder of the file that names it.
+        path: An OBJ, STL, PLY, glTF, GLB or DAE file. A relative path starts at the folder of the file that names it.
         scale: Metres for each of the file's units: one number, or one for each of its axes. It is no expression.
-        up: The file's vertical axis.
+            The units that a DAE file states have been applied already.
+        up: The file's vertical axis. By default it is y for glTF, what a DAE file states, and z for the others.
+        tolerance: How far what collides may be from what is drawn, as a share of the longest side. At 1, each closed
+            piece collides as its convex hull.
 
     Returns:
         A shape whose origin is its centre of mass, with the attributes `center`, `low`, `high` and `volume`.
     """
-    if up not in _TO_Z_UP:
+    # These import libraries that are slow to load, and that only a scene with a mesh needs.
+    from butfor.model.assets.decomposition import convex_pieces
+    from butfor.model.assets.mesh_files import read_mesh_file
+    from butfor.model.assets.surfaces import enclosed_solid, shells_of, welded
+
+    if up not in (None, "y", "z"):
         raise InputError(f'up must be "y" or "z", not {up!r}')
+    if not (isinstance(tolerance, numbers.Real) and _FINEST_TOLERANCE <= tolerance <= 1):
+        raise InputError(f"tolerance is a share of the mesh's size, from {_FINEST_TOLERANCE} to 1, not {tolerance!r}")
+    factors = _scale_factors(scale)
     file = asset_file(path)
-    surface = read_surface(file, _TO_Z_UP[up] * _scale_factors(scale))
-    pieces = convex_pieces(surface, file)
-    solid = enclosed_solid(pieces)
+    drawn = read_mesh_file(file)
+    surface = welded((drawn.corners * factors) @ _TO_Z_UP[up or drawn.up or "z"].T)
+    shells = shells_of(surface, file)
+    solid = enclosed_solid(shells)
     center = solid.center_mass
     low, high = surface.bounds - center
+
+    parts = []
+    for shell in shells:
+        pieces = convex_pieces(shell, tolerance * surface.extents.max(), file)
+        centred = tuple(as_triangles(piece.vertices - center, piece.faces) for piece in pieces)
+        mesh = as_triangles(shell.vertices - center, shell.faces)
+        parts.append(Part("mesh", mesh=mesh, pieces=centred, tolerance=float(tolerance) if pieces else 0.0))
+    require_within(sum(len(part.pieces) or 1 for part in parts), LIMITS.pieces, f"convex pieces in {file}")
     return MeshShape(
         "compound",
-        parts=tuple(Part("mesh", mesh=as_triangles(piece.vertices - center, piece.faces)) for piece in pieces),
+        parts=tuple(parts),
         inertia=as_tensor(solid.moment_inertia / solid.volume),
         center=as_vector(center),
         low=as_vector(low),

@@ -63,7 +63,7 @@ def _add_geoms(spec: mujoco.MjSpec, body: mujoco.MjsBody, solid: Solid, size: Fl
     if solid.kind == "plane":
         return [body.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))]
     if solid.kind == "compound":
-        return [_add_part(spec, body, part) for part in solid.parts if part.collides]
+        return [_add_part(spec, body, part) for part in solid.collision_parts]
     return [_add_part(spec, body, Part(solid.kind, tuple(size)))]
 
 

@@ -25,7 +25,7 @@ spin: https://github.com/bulletphysics/bullet3/issues/1514
 def collision_parts(solid: Solid, size: Sequence[float]) -> list[Part]:
     """The convex parts with which a body of this `size` collides. A plane's is its slab."""
     if solid.kind == "compound":
-        return [part for part in solid.parts if part.collides]
+        return solid.collision_parts
     if solid.kind == "plane":
         return [SLAB]
     return [Part(solid.kind, (size[0], size[1], size[2]))]
