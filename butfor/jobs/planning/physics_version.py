@@ -5,7 +5,7 @@ from pathlib import Path
 from butfor.datasets.storage.manifest import PHYSICS_KEY, Manifest
 from butfor.errors import InputError
 
-PHYSICS_VERSION = 1
+PHYSICS_VERSION = 2
 """Raise it with any change that makes the same stored scene, arms and seed give other arrays.
 
 That covers the stepping, the contact law, the noise, and when and how an intervention acts. It does not cover a change
