@@ -8,7 +8,7 @@ from butfor.compiled.vectors import ZERO, Quaternion, length, scale, unit
 from butfor.sim.engines.mujoco.broad_phase import boxes_meet, update_box
 from butfor.sim.engines.mujoco.kinematics import build_trees, mount_joint, place_child
 from butfor.sim.engines.mujoco.narrow_phase import overlap_depth
-from butfor.sim.engines.mujoco.publishing import publish
+from butfor.sim.engines.mujoco.publishing import publish, publish_overlap
 from butfor.sim.engines.mujoco.rest import is_held, wake, wake_sleepers_on
 from butfor.sim.engines.mujoco.tables import NO_JOINT, WELD, BodyShape, PublishedBody, PublishedJoint, RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace, select_world, workspace_at
@@ -231,6 +231,7 @@ def _check_moved_bodies(work: Workspace, fresh: bool) -> None:
         body = work.bodies[index]
         if body.moved:
             update_box(work, index)
+            work.overlap[index] = 0.0
             any_moved = True
             magnitude = magnitude + length(body.position) + abs(body.orientation[0]) + length(body.half_size)
     if not magnitude < FARTHEST:
@@ -249,6 +250,7 @@ def _check_pair(work: Workspace, first: int, second: int, fresh: bool) -> None:
     if not ((a.moved or b.moved) and boxes_meet(a, b) and may_collide(first, second, a, b)):
         return
     new_depth = overlap_depth(work, first, second, a, b)
+    publish_overlap(work, first, second, new_depth)
     if fresh and work.contact_count > 0:
         record(work, first, second, 0.0)
 

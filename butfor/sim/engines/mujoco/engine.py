@@ -35,6 +35,8 @@ class MujocoEngine:
         self.joint_state = np.zeros((count, joint_count, len(JOINT_STATE)))
         self.touched = np.zeros((count, world.pair_count), np.bool_)
         self.impulse = np.zeros((count, world.pair_count))
+        self.overlap = np.zeros((count, body_count))
+        self.motor_work = np.zeros((count, joint_count))
         self.failure = np.zeros(count, np.uint8)
         self._bodies = table_of(RigidBody, count, body_count)
         self._joints = table_of(MountedJoint, count, joint_count)
@@ -48,6 +50,8 @@ class MujocoEngine:
             "sleeping_pair_counts": np.zeros(count, np.int64),
             "all_state": self.state,
             "all_joint_state": self.joint_state,
+            "all_overlap": self.overlap,
+            "all_motor_work": self.motor_work,
             "all_failure": self.failure,
         }
         if contacts:

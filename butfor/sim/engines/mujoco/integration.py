@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import ZERO, Vector, add_scaled, dot, length, scale, turned
+from butfor.sim.engines.motors import motor_force, motor_inertia
 from butfor.sim.engines.mujoco.broad_phase import update_box
 from butfor.sim.engines.mujoco.dynamics import principal_frame, times_inertia
 from butfor.sim.engines.mujoco.kinematics import place_child
-from butfor.sim.engines.mujoco.rest import is_nearly_still
-from butfor.sim.engines.mujoco.tables import FREE_DOFS, NO_DOF, NO_JOINT, RigidBody
+from butfor.sim.engines.mujoco.rest import is_held, is_nearly_still
+from butfor.sim.engines.mujoco.tables import FREE_DOFS, NO_DOF, NO_JOINT, MountedJoint, RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
 from butfor.sim.engines.protocol import TOP_SPEED
 from butfor.sim.engines.records import CArray
@@ -60,6 +61,8 @@ def integrate_velocity(work: Workspace, index: int, solution: CArray[float], imp
     body.angular_velocity_gain = scale(acceleration.angular, remembered_time)
     if body.joint_dof != NO_DOF:
         joint = work.joints[body.joint]
+        if not is_held(body):
+            work.motor_work[body.joint] += _motor_work(joint, acceleration.joint, step)
         joint.velocity += acceleration.joint * step
         joint.velocity_gain = acceleration.joint * remembered_time
         joint.angle += acceleration.joint * step * delay
@@ -89,6 +92,14 @@ def _body_acceleration(work: Workspace, index: int, tree_solution: CArray[float]
         angular = add_scaled(angular, jacobian[dof].angular, tree_solution[dof])
         joint += jacobian[dof].joint * tree_solution[dof]
     return BodyAcceleration(linear, angular, joint)
+
+
+@routine
+def _motor_work(joint: MountedJoint, acceleration: float, step: float) -> float:
+    """The kinetic energy that a joint's motor gives in a step: its impulse times the joint's mean velocity."""
+    force = motor_force(joint, joint.angle, joint.velocity) - motor_inertia(joint, step) * acceleration
+    force = min(max(force, -joint.strength), joint.strength)
+    return force * step * (joint.velocity + acceleration * step / 2)
 
 
 @routine

@@ -3,7 +3,7 @@
 from butfor.compiled.kernels import inlined, kernel, routine
 from butfor.sim.engines.mujoco.island_step import step_island
 from butfor.sim.engines.mujoco.islands import build_islands, find_contacts, is_active
-from butfor.sim.engines.mujoco.publishing import publish
+from butfor.sim.engines.mujoco.publishing import publish, publish_overlap
 from butfor.sim.engines.mujoco.rest import record_sleeping_pairs, wake
 from butfor.sim.engines.mujoco.tunnelling import has_tunnelled
 from butfor.sim.engines.mujoco.workspace import Workspace, select_world, workspace_at
@@ -40,12 +40,24 @@ def _step(work: Workspace) -> None:
         fail(work, DROPPED_CONTACTS)
         return
     record_sleeping_pairs(work)
+    _measure_overlaps(work)
     build_islands(work)
     for index in range(work.body_count):
         if work.bodies[index].awake and work.bodies[index].island == index:
             step_island(work, index)
     if not has_failed(work) and has_tunnelled(work):
         fail(work, TUNNELLED)
+
+
+@inlined
+def _measure_overlaps(work: Workspace) -> None:
+    """Give each awake body the depth of its deepest contact. A sleeper keeps the one that it had."""
+    for index in range(work.body_count):
+        if work.bodies[index].awake:
+            work.overlap[index] = 0.0
+    for index in range(work.contact_count):
+        contact = work.contacts[index]
+        publish_overlap(work, contact.first, contact.second, -contact.gap)
 
 
 @routine

@@ -60,6 +60,8 @@ class Workspace:
     all_joint_state: CArray[PublishedJoint]
     all_touched: CArray[bool]
     all_impulse: CArray[float]
+    all_overlap: CArray[float]
+    all_motor_work: CArray[float]
     all_failure: CArray[Byte]
 
     # The selected world's rows of those.
@@ -71,6 +73,8 @@ class Workspace:
     joint_state: CArray[PublishedJoint]
     touched: CArray[bool]
     impulse: CArray[float]
+    overlap: CArray[float]
+    motor_work: CArray[float]
     failure: CArray[Byte]
 
     # Scratch for finding contacts.
@@ -115,6 +119,8 @@ def select_world(work: Workspace, world: int) -> None:
     work.joint_state = work.all_joint_state + world * work.joint_count
     work.touched = work.all_touched + world * work.pair_count
     work.impulse = work.all_impulse + world * work.pair_count
+    work.overlap = work.all_overlap + world * work.body_count
+    work.motor_work = work.all_motor_work + world * work.joint_count
     work.failure = work.all_failure + world
 
 
