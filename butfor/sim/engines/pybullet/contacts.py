@@ -84,3 +84,23 @@ def record_contacts(world: BulletWorldRecord, contacts: BulletContacts, steps: i
         if is_contact(world, point):
             first, second = bodies_of(world, point)
             record(world, first, second, quantised(normal_impulse(world, point)) * steps)
+
+
+@routine
+def measure_overlaps(world: BulletWorldRecord, contacts: BulletContacts) -> None:
+    """Set the engine's `overlap` from the contacts of a step. A sleeper keeps its value."""
+    for index in range(world.body_count):
+        if not world.bodies[index].asleep:
+            world.overlap[index] = 0.0
+    for rank in range(contacts.count):
+        point = contacts.points[rank]
+        if is_contact(world, point):
+            for index in bodies_of(world, point):
+                if not world.bodies[index].asleep:
+                    note_overlap(world, index, -point.distance)
+
+
+@routine
+def note_overlap(world: BulletWorldRecord, index: int, depth: float) -> None:
+    """Keep a depth, in metres, as a body's `overlap` if it is the deepest so far."""
+    world.overlap[index] = max(world.overlap[index], depth)

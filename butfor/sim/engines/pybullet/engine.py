@@ -48,6 +48,8 @@ class PybulletEngine:
         self.joint_state = np.zeros((count, joint_count, len(JOINT_STATE)))
         self.touched = np.zeros((count, world.pair_count), np.bool_)
         self.impulse = np.zeros((count, world.pair_count))
+        self.overlap = np.zeros((count, body_count))
+        self.motor_work = np.zeros((count, joint_count))
         self.failure = np.zeros(count, np.uint8)
         history_width = history.row_width(body_count, joint_count)
         self._history = np.zeros((count, INITIAL_HISTORY_ROWS, history_width))
@@ -66,6 +68,8 @@ class PybulletEngine:
         self._point_at_rows("joint_state", self.joint_state)
         self._point_at_rows("touched", self.touched)
         self._point_at_rows("impulse", self.impulse)
+        self._point_at_rows("overlap", self.overlap)
+        self._point_at_rows("motor_work", self.motor_work)
         self._point_at_rows("failure", self.failure)
 
     @staticmethod
@@ -158,6 +162,8 @@ class PybulletEngine:
         world.clear(force_reset=bool(self.failure[index]))
         self.touched[index] = False
         self.impulse[index] = 0
+        self.overlap[index] = 0
+        self.motor_work[index] = 0
         self.failure[index] = Failure.NONE
         return world
 

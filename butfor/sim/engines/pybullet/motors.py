@@ -13,7 +13,12 @@ from butfor.compiled.kernels import routine
 from butfor.sim.engines.motors import force_limit, motor_force, motor_inertia
 from butfor.sim.engines.pybullet.c_interface import DOUBLE, INT, POINTER, c_function, submit
 from butfor.sim.engines.pybullet.sleep import begin_dynamics_change, set_inertia
-from butfor.sim.engines.pybullet.state_transfer import begin_pose, prepare_joint, set_prepared_joints
+from butfor.sim.engines.pybullet.state_transfer import (
+    begin_pose,
+    begin_state_request,
+    prepare_joint,
+    set_prepared_joints,
+)
 from butfor.sim.engines.pybullet.world_records import NO_ROTOR, BulletWorldRecord, JointRecord, c_vector
 
 begin_constraint_change = c_function("b3InitChangeUserConstraintCommand", [POINTER, INT], returns=POINTER)
@@ -28,20 +33,36 @@ def drive_rotors(world: BulletWorldRecord) -> None:
         joint = world.joints[index]
         if joint.rotor == NO_ROTOR:
             continue
-        rotor_velocity = 0.0
+        joint.rotor_velocity = 0.0
         if joint.holding:
             _update_motor_constraint(world, joint)
             if joint.motor_force_limit > 0:
                 state = world.joint_state[index]
                 force = motor_force(joint, state.angle, state.velocity)
-                rotor_velocity = state.velocity + force * world.step / joint.rotor_inertia
+                joint.rotor_velocity = state.velocity + force * world.step / joint.rotor_inertia
                 any_driven = True
-        prepare_joint(world, joint.rotor, 0.0, rotor_velocity)
+        prepare_joint(world, joint.rotor, 0.0, joint.rotor_velocity)
 
     if any_driven:
         command = begin_pose(world.client, world.rotors_uid)
         set_prepared_joints(world, command, world.rotor_count)
         submit(world.client, command)
+
+
+@routine
+def add_motor_work(world: BulletWorldRecord) -> None:
+    """Add the last step to the engine's `motor_work`. A motor's impulse is the momentum that its rotor has lost."""
+    rotors_read = False
+    for index in range(world.joint_count):
+        joint = world.joints[index]
+        if not (joint.holding and joint.motor_force_limit > 0):
+            continue
+        if not rotors_read:
+            submit(world.client, begin_state_request(world.client, world.rotors_uid))
+            rotors_read = True
+        impulse = joint.rotor_inertia * (joint.rotor_velocity - world.joint_velocities[joint.rotor])
+        mean_velocity = (joint.previous_velocity + world.joint_state[index].velocity) / 2
+        world.motor_work[index] += impulse * mean_velocity
 
 
 @routine

@@ -9,13 +9,13 @@ from butfor.sim.engines.protocol import TOP_SPEED
 from butfor.sim.engines.pybullet import history
 from butfor.sim.engines.pybullet.bounces import correct_bounces
 from butfor.sim.engines.pybullet.c_interface import POINTER, c_function, submit
-from butfor.sim.engines.pybullet.contacts import last_contacts, record_contacts
+from butfor.sim.engines.pybullet.contacts import last_contacts, measure_overlaps, record_contacts
 from butfor.sim.engines.pybullet.coriolis import correct_coriolis_terms
 from butfor.sim.engines.pybullet.energy import limit_energy
 from butfor.sim.engines.pybullet.islands import find_islands
 from butfor.sim.engines.pybullet.joint_limits import enforce_limits
 from butfor.sim.engines.pybullet.loads import apply_body_loads, apply_joint_loads
-from butfor.sim.engines.pybullet.motors import drive_rotors
+from butfor.sim.engines.pybullet.motors import add_motor_work, drive_rotors
 from butfor.sim.engines.pybullet.sleep import put_settled_to_sleep, wake_if_load_changed, wake_touched
 from butfor.sim.engines.pybullet.state_transfer import read_links, read_state, write_state
 from butfor.sim.engines.pybullet.tunnelling import has_tunnelled
@@ -64,7 +64,9 @@ def _take_steps(world: BulletWorldRecord, row: int, steps: int) -> None:
             return
         if not _any_dynamic(world):
             # Nothing can wake under a constant load, so the last step's contacts stand for all the rest.
-            record_contacts(world, last_contacts(world), steps_left)
+            contacts = last_contacts(world)
+            record_contacts(world, contacts, steps_left)
+            measure_overlaps(world, contacts)
             return
         take_step(world, history.joint_loads_in(world, row))
 
@@ -86,6 +88,8 @@ def take_step(world: BulletWorldRecord, joint_loads: CArray[float]) -> None:
             _read_and_repair(world, index)
     limit_energy(world)
     record_contacts(world, contacts, steps=1)
+    measure_overlaps(world, contacts)
+    add_motor_work(world)
 
     _find_next_corrections(world, contacts)
     _detect_failures(world)

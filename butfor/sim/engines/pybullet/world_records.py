@@ -181,6 +181,8 @@ class JointRecord:
     motor_constraint: int
     motor_force_limit: float
     rotor_inertia: float
+    rotor_velocity: float
+    """What the rotor was given before the last step."""
 
     previous_velocity: float
 
@@ -256,6 +258,8 @@ class BulletWorldRecord:
     recording: bool
     touched: CArray[bool]
     impulse: CArray[float]
+    overlap: CArray[float]
+    motor_work: CArray[float]
     failure: CArray[Byte]
 
     # See `history`.
