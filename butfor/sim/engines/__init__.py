@@ -3,6 +3,7 @@
 import functools
 from importlib import import_module
 
+from butfor.installation import require_simulation
 from butfor.model.engines import engine_spec
 from butfor.sim.engines.protocol import Engine
 from butfor.sim.engines.self_check import check_engine
@@ -12,6 +13,7 @@ from butfor.sim.engines.self_check import check_engine
 def engine_type(name: str) -> type[Engine]:
     """The class of a registered engine. One that uses its library's internals has first passed the self-check."""
     spec = engine_spec(name)
+    require_simulation()
     engine: type[Engine] = getattr(import_module(spec.module), spec.class_name)
     if engine.library is not None:
         check_engine(engine, engine.library)
