@@ -152,12 +152,10 @@ def cut(setting, at):
     """The same world with its table in two parts, which meet where x is `at`."""
     whole, *others = setting.things
     length, width, height = whole.size
-    parts = [
-        replace(
-            whole, name=name, size=(end - start, width, height), position=whole.position + ((start + end) / 2, 0, 0)
-        )
-        for name, start, end in (("near", -length / 2, at), ("far", at, length / 2))
-    ]
+    parts = []
+    for name, start, end in (("near", -length / 2, at), ("far", at, length / 2)):
+        position = whole.position + np.array([(start + end) / 2, 0, 0])
+        parts.append(replace(whole, name=name, size=(end - start, width, height), position=position))
     return replace(setting, things=(*parts, *others))
 
 
