@@ -20,7 +20,7 @@ RESAVED = {
     "indented": lambda text: text.replace("\n", "\n  ").encode(),
     "comments": lambda text: text.replace("\n", " # note\n").encode(),
     "continued": lambda text: text.replace("f ", "f \\\n").encode(),
-    "loose edges": lambda text: f"{text}\nv 9 9 9\nl 1 17\np 17\n".encode(),
+    "loose edges": lambda text: f"{text}\nv 9 9 9\nl 1 17\nf 2 17\np 17\n".encode(),
     "missing materials": lambda text: f"mtllib gone.mtl\n{text}".replace("\nf", "\nusemtl red\nf").encode(),
     "no object names": lambda text: text.replace("o piece", "# piece").encode(),
 }

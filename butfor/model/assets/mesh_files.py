@@ -28,6 +28,7 @@ UpAxis = Literal["x", "y", "z"]
 
 OBJ_GEOMETRY = re.compile(r"^[ \t]*([vf][ \t][^#\n]*)", re.MULTILINE)
 OBJ_CORNER_ATTRIBUTES = re.compile(r"/\S*")
+OBJ_EDGE_AS_FACE = re.compile(r"^f[ \t]+\S+[ \t]+\S+[ \t]*$", re.MULTILINE)
 STL_HEADER_BYTES = 84
 STL_TRIANGLE_BYTES = 50
 GLB_FIRST_CHUNK = 12
@@ -82,6 +83,7 @@ def _read_obj(file: Path) -> MeshFile:
     text = "\n".join(text.splitlines()).replace("\\\n", " ")
     geometry = "\n".join(OBJ_GEOMETRY.findall(text))
     geometry = OBJ_CORNER_ATTRIBUTES.sub("", geometry)
+    geometry = OBJ_EDGE_AS_FACE.sub("", geometry)
     return MeshFile(_read_with_assimp(f"{geometry}\n".encode(), ".obj"))
 
 

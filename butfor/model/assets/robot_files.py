@@ -146,6 +146,8 @@ def _pieces(shape: Element, folder: Path) -> list[Triangles]:
     mesh = _mesh_element(shape)
     name = mesh.get("filename", "")
     scale = _numbers(mesh.get("scale", "1 1 1"))
+    if len(scale) not in (1, 3):
+        raise InputError(f"the scale of its mesh {name} has {len(scale)} numbers; give three")
     file = _find_mesh(name, folder)
     if shape.tag == "visual":
         if file is None or file.suffix.lower() not in READERS:
