@@ -26,6 +26,13 @@ with MUJOCO.looking_up("its C library, or a constant of it,"):
     GEOM_TYPES = int(mujoco.mjtGeom.mjNGEOMTYPES)
     MOST_GEOM_CONTACTS = int(mujoco.mjMAXCONPAIR)
 
+    PLANE_GEOM = int(mujoco.mjtGeom.mjGEOM_PLANE)
+    SPHERE_GEOM = int(mujoco.mjtGeom.mjGEOM_SPHERE)
+    CAPSULE_GEOM = int(mujoco.mjtGeom.mjGEOM_CAPSULE)
+    CYLINDER_GEOM = int(mujoco.mjtGeom.mjGEOM_CYLINDER)
+    BOX_GEOM = int(mujoco.mjtGeom.mjGEOM_BOX)
+    MESH_GEOM = int(mujoco.mjtGeom.mjGEOM_MESH)
+
     MOTOR_ROW = int(mujoco.mjtConstraint.mjCNSTR_FRICTION_DOF)
     LIMIT_ROW = int(mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT)
     CONTACT_ROW = int(mujoco.mjtConstraint.mjCNSTR_CONTACT_ELLIPTIC)
