@@ -33,7 +33,7 @@ _PALETTE_FRAMES = 8
 
 
 def mp4_bytes(frames: Video, fps: float, *, quality: int = 18, stills: bool = False, causal: bool = False) -> bytes:
-    """Return frames as H.264, as every browser plays it, which is lossy.
+    """Return frames as H.264, as every browser plays it, which is lossy. The same frames give the same bytes.
 
     Args:
         frames: The pictures. An odd width or height gains a copy of its last column or row.
@@ -58,17 +58,20 @@ def mp4_bytes(frames: Video, fps: float, *, quality: int = 18, stills: bool = Fa
         codec.pix_fmt = "yuv420p"
         codec.colorspace = _BT709
         codec.color_primaries = _BT709
+        # A frame's own `reformat` would set up a converter, and its threads, for every frame.
+        converter = av.video.reformatter.VideoReformatter()
         for frame in frames:
             even = np.pad(frame, [(0, extra_rows), (0, extra_columns), (0, 0)], mode="edge")
             picture = av.VideoFrame.from_ndarray(even, format="rgb24")
-            container.mux(stream.encode(picture.reformat(format="yuv420p", dst_colorspace="ITU709", threads=1)))
+            container.mux(stream.encode(converter.reformat(picture, format="yuv420p", dst_colorspace="ITU709")))
         container.mux(stream.encode())
     return buffer.getvalue()
 
 
 def _x264_options(quality: int, *, stills: bool, causal: bool) -> dict[str, str]:
     """A constant quantiser, `qp`, treats all frames alike. A rate factor, `crf`, adapts to those around each."""
-    common = {"preset": "veryfast", "threads": "1"}
+    # Without `cpu-independent`, x264's AVX-512 code for a rate factor gives other bytes in each process.
+    common = {"preset": "veryfast", "threads": "1", "x264-params": "cpu-independent=1"}
     if stills:
         return {"qp": str(quality), **common, "g": "1"}  # a key frame in every group of 1
     if causal:
