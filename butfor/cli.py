@@ -2,9 +2,11 @@
 
 import atexit
 import gc
+import io
 import os
 import pkgutil
 import signal
+import sys
 import threading
 from importlib import import_module
 from typing import NoReturn
@@ -77,6 +79,13 @@ def main() -> None:
       butfor generate push -n 1000 -o data/push
     """
     _shorten_start_and_exit()
+    _escape_what_cannot_be_printed()
+
+
+def _escape_what_cannot_be_printed() -> None:
+    """A scene's names can be in any script, and a redirected output, on Windows above all, may not be UTF-8."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _shorten_start_and_exit() -> None:

@@ -6,8 +6,10 @@ not notice when one overwrites or deletes the other's, so going from either to t
 
 import functools
 import importlib
+import os
 import sys
 from importlib import metadata
+from types import ModuleType
 
 from butfor.errors import RunError
 
@@ -52,7 +54,7 @@ def _refuse_old_mujoco() -> None:
 def _refuse_broken_mujoco() -> None:
     try:
         # A folder that has lost its `__init__.py` still imports, as an empty package.
-        importlib.import_module("mujoco").mj_versionString()
+        _import_mujoco().mj_versionString()
     except (AttributeError, ImportError, OSError) as error:
         # MuJoCo wraps the cause in advice of its own, and one repair is clearer than two.
         cause = error.__cause__ or error
@@ -60,6 +62,21 @@ def _refuse_broken_mujoco() -> None:
             f"MuJoCo is missing or has lost files ({cause}), as happens when pip upgrades or removes MuJoCo 3; "
             f"run: {_reinstall(MUJOCO_VERSION)}"
         ) from error
+
+
+def _import_mujoco() -> ModuleType:
+    """Return MuJoCo's module, even if `MUJOCO_GL` names an OpenGL that this machine lacks, since butfor uses none."""
+    try:
+        return importlib.import_module("mujoco")
+    except (AttributeError, OSError, RuntimeError):
+        backend = os.environ.get("MUJOCO_GL")
+        if backend is None:
+            raise
+    os.environ["MUJOCO_GL"] = "disable"
+    try:
+        return importlib.import_module("mujoco")
+    finally:
+        os.environ["MUJOCO_GL"] = backend
 
 
 def _installed_version(distribution: str) -> str | None:
