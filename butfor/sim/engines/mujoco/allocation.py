@@ -7,6 +7,7 @@ import numpy as np
 
 from butfor.model.world import World
 from butfor.sim.engines.mujoco import description, native, tables
+from butfor.sim.engines.mujoco.contact_scratch import ContactScratch, contact_arrays
 from butfor.sim.engines.mujoco.law import CONTACT_ROWS, ContactTarget
 from butfor.sim.engines.mujoco.tables import FREE_DOFS
 from butfor.sim.engines.mujoco.workspace import Workspace
@@ -77,7 +78,10 @@ class WorkspaceMemory:
         )
 
     def _allocate_collision(self, body_count: int, geom_model: mujoco.MjModel, contact_room: int) -> None:
+        contact_scratch = table_of(ContactScratch, 1)
+        self._assign_to(contact_scratch[0], contact_arrays(geom_model, contact_room, FREE_DOFS * body_count))
         self.assign(
+            contact_scratch=contact_scratch,
             contact_room=contact_room,
             earlier_bodies=table_of(tables.RigidBody, body_count),
             box_lows=np.zeros((3, body_count)),

@@ -5,6 +5,7 @@ from butfor.sim.engines.mujoco.island_step import step_island
 from butfor.sim.engines.mujoco.islands import build_islands, find_contacts, is_active
 from butfor.sim.engines.mujoco.publishing import publish, publish_overlap
 from butfor.sim.engines.mujoco.rest import record_sleeping_pairs, wake
+from butfor.sim.engines.mujoco.seams import smooth_seams
 from butfor.sim.engines.mujoco.tunnelling import has_tunnelled
 from butfor.sim.engines.mujoco.workspace import Workspace, select_world, workspace_at
 from butfor.sim.engines.reporting import DROPPED_CONTACTS, TUNNELLED, fail, has_failed
@@ -39,6 +40,7 @@ def _step(work: Workspace) -> None:
     if work.contact_count > work.contact_room:
         fail(work, DROPPED_CONTACTS)
         return
+    smooth_seams(work)
     record_sleeping_pairs(work)
     _measure_overlaps(work)
     build_islands(work)

@@ -130,6 +130,7 @@ class PointContact:
     gap: float  # negative when the bodies overlap
     point: Vector
     normal: Vector  # from the first body to the second
+    inert: bool  # it is reported, but has no force
 
 
 class JacobianColumn:

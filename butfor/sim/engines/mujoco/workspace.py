@@ -2,6 +2,7 @@
 
 from butfor.compiled.kernels import routine
 from butfor.compiled.structs import pointer_to
+from butfor.sim.engines.mujoco.contact_scratch import ContactScratch
 from butfor.sim.engines.mujoco.law import ContactTarget
 from butfor.sim.engines.mujoco.native import DataPointer, ModelPointer, OptionPointer, PreContactPointer
 from butfor.sim.engines.mujoco.tables import (
@@ -85,6 +86,7 @@ class Workspace:
     geom_contacts: PreContactPointer  # of one pair of geoms
     contacts: CArray[PointContact]  # [contact_room + 1]; the last takes any that have no room
     contact_count: int  # it may exceed `contact_room`
+    contact_scratch: CArray[ContactScratch]  # [1]
 
     # Scratch for one island.
     members: CArray[int]  # its bodies, parents first
