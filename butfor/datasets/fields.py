@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Flags
 from butfor.datasets.pixels.paths import CALIBRATION
 from butfor.datasets.reader import Dataset
-from butfor.datasets.view import Location, Storage
+from butfor.datasets.view import MOVED_FROM, Location, Storage
 from butfor.errors import InputError, listed, suggest
 from butfor.model.experiment import KINDS, Experiment
 from butfor.model.expressions.programs import Rate
@@ -65,6 +65,8 @@ def known_fields(dataset: Dataset) -> dict[str, Field]:
     for name in (*state_names(scene), *PIXEL_FIELDS):
         fields[name] = Field(name, timed=True, may_be_undefined=name in JOINT_FIELDS)
     fields["affected_from"] = Field("affected_from", timed=False, kinds=("counterfactual",))
+    if dataset.holds(MOVED_FROM):
+        fields["moved_from"] = Field("moved_from", timed=False, kinds=("counterfactual",))
     fields["displacement"] = Field("displacement", timed=False, kinds=("counterfactual",), may_be_undefined=True)
     fields["active_edges"] = Field("active_edges", timed=False, kinds=("observational",))
     for name, node in scene.noise.items():
@@ -129,7 +131,7 @@ def default_variables(dataset: Dataset, *, hidden: bool, physics: bool = True, o
     scene = dataset.scene
     stored = {*dataset.layout.variables, *dataset.layout.series}
     targets = (target.name for target in dataset.experiment.targets)
-    constant = {node["name"] for node in dataset.manifest.graph["nodes"] if node["constant"]}
+    constant = {node.name for node in dataset.graph.nodes if node.constant}
     constant -= reach(targets, children_among(scene.equations))
 
     names = []

@@ -17,6 +17,7 @@ from butfor.datasets.storage.shards import Shard, finished_shards, is_event_colu
 from butfor.datasets.view import Array, StorageLayout
 from butfor.errors import InputError, RunError, require_whole, suggest
 from butfor.model.experiment import Experiment
+from butfor.model.graph.causal_graph import Edge, Graph, GraphNode
 from butfor.model.recipe import DEFAULT_RESOLUTION
 from butfor.model.scene import Scene
 
@@ -103,6 +104,16 @@ class Dataset:
         return StorageLayout.of_manifest(self.manifest, self.experiment)
 
     @cached_property
+    def graph(self) -> Graph:
+        """The causal graph as it was stored, whose equation edges are the last axis of `active_edges`.
+
+        `graph_of(dataset.scene)` can have more nodes and edges, since a loaded scene gains the properties it lacks.
+        """
+        stored = self.manifest.graph
+        nodes = tuple(GraphNode(**node) for node in stored["nodes"])
+        return Graph(nodes, tuple(Edge(**edge) for edge in stored["edges"]))
+
+    @cached_property
     def paths(self) -> tuple[str, ...]:
         """The names of the stored arrays."""
         return self.shard(0).paths if self.shards else ()
@@ -111,6 +122,17 @@ class Dataset:
     def default_resolution(self) -> tuple[int, int]:
         """The width and height at which it is drawn unless others are asked for: those of its stored pixels, if any."""
         return self.manifest.recipe.resolution or DEFAULT_RESOLUTION
+
+    def holds(self, path: str) -> bool:
+        """Say whether an array is stored.
+
+        Args:
+            path: Such as "counterfactual/moved_from".
+
+        Returns:
+            Whether it is one of `paths`.
+        """
+        return path in self._path_set
 
     def read(self, path: str, start: int = 0, stop: int | None = None) -> Array:
         """Read an array's rows for some groups, which are chosen as by a slice.
@@ -123,7 +145,7 @@ class Dataset:
         Returns:
             An array with a row for each group or, for a column of contact events, for each of their events.
         """
-        if path not in self._path_set:
+        if not self.holds(path):
             raise InputError(f"no array {path!r} in {self.folder}; {suggest(path, self.paths)}")
         start, stop, _ = slice(start, stop).indices(len(self))
         if start >= stop:

@@ -80,7 +80,12 @@ class HeldTarget:
         if self.doses:
             width = named[0].width
             _require_single_doses(experiment, targets, width)
-            doses = np.sqrt(np.nansum(labels.value**2, axis=-1)) if width else labels.value[..., 0]
+            doses = labels.value[..., 0]
+            if width:
+                # A number that scales a vector is itself the dose, though it is stored for each component.
+                arms = experiment.numbering.coordinates(np.arange(experiment.rollouts)).arm
+                is_number = groups.layout.filled_by_number[arms, :, 0]
+                doses = np.where(is_number, np.abs(doses), np.sqrt(np.nansum(labels.value**2, axis=-1)))
             # A rollout whose dose is not stored could belong to either side, so it is on neither.
             undecided = held & labels.value_is_lost
             held &= self.doses.contains(doses) & ~undecided

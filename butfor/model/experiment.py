@@ -62,6 +62,11 @@ class Experiment:
         return tuple(dict.fromkeys(each.target for each in self.interventions if each.target))
 
     @cached_property
+    def value_width(self) -> int:
+        """The components of the widest target, which is the length of the last axis of `arms/interventions/value`."""
+        return max((target.width or 1 for target in self.targets), default=1)
+
+    @cached_property
     def readings(self) -> dict[str, Variable]:
         """What the arms read from the observational rollout, by the names of their `factual` nodes."""
         return {reading.name: reading for arm in self.arms for reading in arm.readings}

@@ -1,5 +1,6 @@
 """Whole groups, as the arrays that a shard stores."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from butfor.sim.interventions.timing import Timing, time_arm
 from butfor.sim.noise import Draws, scene_noise, select_groups
 from butfor.sim.recording.active_edges import active_edges
 from butfor.sim.recording.contacts import ContactRecords, contact_arrays, renumbered
-from butfor.sim.recording.labels import arm_labels, twin_labels
+from butfor.sim.recording.labels import arm_labels, intervention_values, twin_labels
 from butfor.sim.recording.recorder import Recording, play
 from butfor.sim.rollouts import Rollouts
 from butfor.sim.simulator import OBSERVATIONAL, Episodes, RolloutKey, Simulator
@@ -109,7 +110,7 @@ def _run_twins(simulator: Simulator, groups: Indices, noise: Draws, fresh_noise:
     passes: list[Arrays] = []
     events: list[ContactRecords] = []
     labels: Arrays = {}
-    first_values: dict[Timing, Floats] = {}
+    first_values: dict[int, dict[Timing, Floats]] = defaultdict(dict)
     for numbers in _passes(numbering, simulator.engine_type.capacity):
         keys = [OBSERVATIONAL, *_keys_of(numbering, numbers)]
         rollouts = simulator.begin(episodes, keys, live_readings)
@@ -128,9 +129,16 @@ def _run_twins(simulator: Simulator, groups: Indices, noise: Draws, fresh_noise:
             observational_number = NOT_APPLICABLE
         passes.append(recorded)
         events.append(renumbered(recording.contact_events(), np.append(observational_number, numbers), numbering.count))
-        first_values |= _first_values(rollouts, keys)
+        for repeat, values in _first_values(rollouts, keys).items():
+            first_values[repeat] |= values
 
-    labels |= arm_labels(experiment, len(groups), timings, first_values)
+    labels |= arm_labels(experiment, len(groups), timings, first_values[NOT_APPLICABLE])
+    if fresh_noise and _values_read_own_rollout(experiment):
+        of_repeats = [
+            intervention_values(experiment, len(groups), timings, first_values[repeat])
+            for repeat in range(len(fresh_noise))
+        ]
+        labels["interventional/arms/interventions/value"] = np.stack(of_repeats, axis=2)
     return _TwinRun(numbering, _concatenate(passes, axis=1), labels, np.concatenate(events))
 
 
@@ -151,15 +159,20 @@ def _by_group(arrays: Arrays, groups: int, rollouts: int) -> Arrays:
     return {name: array.reshape(groups, rollouts, *array.shape[1:]) for name, array in arrays.items()}
 
 
-def _first_values(rollouts: Rollouts, keys: list[RolloutKey]) -> dict[Timing, Floats]:
-    """Return the value that each intervention first took in these rollouts' counterfactuals, with G last."""
-    is_counterfactual = np.array([key.repeat == NOT_APPLICABLE for key in keys])
-    values = {}
+def _first_values(rollouts: Rollouts, keys: list[RolloutKey]) -> dict[int, dict[Timing, Floats]]:
+    """Return the value that each intervention first took, with G last, by repeat. A counterfactual's is none."""
+    repeat_of_key = np.array([key.repeat for key in keys])
+    values: dict[int, dict[Timing, Floats]] = defaultdict(dict)
     for scheduled in rollouts.schedule.interventions:
-        wanted = is_counterfactual[scheduled.rows % len(keys)]
-        if wanted.any():
-            values[scheduled.timing] = scheduled.first_value[..., wanted]
+        repeats = repeat_of_key[scheduled.rows % len(keys)]
+        for repeat in np.unique(repeats).tolist():
+            values[repeat][scheduled.timing] = scheduled.first_value[..., repeats == repeat]
     return values
+
+
+def _values_read_own_rollout(experiment: Experiment) -> bool:
+    """Return whether a repeat can set another value than its counterfactual, whose times and draws it shares."""
+    return any(node.reads_scene for intervention in experiment.interventions for node in intervention.value or ())
 
 
 def _arrays_by_kind(run: _TwinRun) -> Arrays:

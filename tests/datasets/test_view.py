@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import butfor
-from butfor.datasets.view import Storage, StorageLayout, StoredGroups, group_batches
+from butfor.datasets.view import REPEAT_VALUES, Storage, StorageLayout, StoredGroups, group_batches
 from butfor.errors import InputError
 from tests.fixtures.scenes import shove
 from tests.jobs.datasets import arrays
@@ -67,7 +67,11 @@ def test_every_rollout_has_its_own_values_and_labels(name):
                 expected = stored[f"interventional/arms/{each}"][at]
             else:
                 expected = stored[f"arms/{each}"][:, index[0]]
-            assert_array_equal(label(rollouts, each), expected, strict=True)
+            found = label(rollouts, each)
+            if each == "interventions/value":
+                # The release stored a number that stands for a vector only once.
+                found = found[..., : expected.shape[-1]]
+            assert_array_equal(found, expected, strict=True)
 
 
 def test_a_variable_is_repeated_for_each_frame_and_a_joint_is_found():
@@ -93,21 +97,29 @@ def test_what_a_dataset_does_not_store_reads_as_the_scenes_constant():
     assert_array_equal(twins.at_start("gravity.z"), np.full((3, 3), -9.81), strict=True)
 
 
-def test_a_repeat_has_the_stored_value_only_if_it_set_that_value(tmp_path):
+def test_a_repeat_has_its_own_value_or_is_known_to_have_lost_it(tmp_path):
     kept = ("effort=Uniform(8,14)", "effort=load*10@0.2", "effort=10+crate.velocity.x@0.2", "effort=factual(bumps)@0.2")
     lost = (
         "effort=10+bumps@0.2",
         "effort=10+crate.velocity.x@0.3; crate.friction=0.2@0.1",
         "effort=10*load@0.3; load=1+bumps@0.1",
     )
-    butfor.generate(shove, tmp_path, groups=3, do=kept + lost, repeats=2, progress=False)
-    groups = StoredGroups.of_dataset(butfor.load(tmp_path))
+    butfor.generate(shove, tmp_path, groups=3, do=kept + lost, repeats=2, workers=1, progress=False)
+    dataset = butfor.load(tmp_path)
     stored = arrays(tmp_path)
+    as_released = {path: array for path, array in stored.items() if path != REPEAT_VALUES}
+    groups = StoredGroups.of_arrays(dataset.layout, as_released)
     for arm, text in enumerate(kept + lost):
         start = stored["arms/interventions/start"][0, arm, 0]
         really_set = stored["interventional/series/effort"][:, arm, :, start]
         in_counterfactual = stored["arms/interventions/value"][:, arm, None, 0, 0]
         assert np.allclose(really_set, in_counterfactual, rtol=1e-6, atol=0) == (text in kept)
+        own = StoredGroups.of_dataset(dataset).interventional[:, arm].labels.interventions
+        assert np.allclose(own.value[..., 0, 0], really_set, rtol=1e-6)
+        assert not own.value_is_lost.any()
+        samples = butfor.Clips(dataset, "effort", length=7, kind="interventional", arms=arm, hidden=True)[:]["intervention"]
+        assert samples["known"][:, 0, 0].all()
+        assert np.allclose(samples["value"][:, 0, 0], really_set.ravel(), rtol=1e-6)
         labels = groups.interventional[:, arm].labels.interventions
         assert (labels.value_is_lost[..., 0] == (text in lost)).all()
         expected = really_set if text in kept else np.nan

@@ -19,7 +19,7 @@ from butfor.errors import import_extra
 from butfor.model.experiment import KINDS
 from butfor.model.expressions.tree import component_names
 from butfor.model.failures import Failure
-from butfor.model.graph.causal_graph import graph_of
+from butfor.model.graph.causal_graph import GraphNode
 from butfor.model.projection import Projection, project
 
 # PyArrow is optional, and is imported only when a table is written.
@@ -144,8 +144,8 @@ class TableBuilder:
 
             value = np.where(self._value_shown[batch.arm, slot, None], values[rows, slot], np.nan)
             names = component_names(f"{prefix}.value", target.width)
-            for name, component in zip(names, _by_component(value, len(names)), strict=True):
-                columns[name] = self._numbers(component)
+            for component, name in enumerate(names):
+                columns[name] = self._numbers(value[:, component])
 
             for end, frames in (("start", starts[rows, slot]), ("stop", stops[rows, slot])):
                 empty = ~is_set | (frames == scene.frames)
@@ -161,19 +161,12 @@ class TableBuilder:
         return self._arrow.array(words, self._arrow.string()).take(self._arrow.array(indices, mask=indices < 0))
 
 
-def _by_component(value: Floats, components: int) -> list[Floats]:
-    """Return each component [N] of right-hand sides [N, width] that are padded with NaN.
-
-    A single number stands for all components, as where it scales a vector.
-    """
-    is_single = np.isnan(value[:, 1:]).all(axis=1, keepdims=True)
-    filled = np.where(is_single, value[:, :1], value)
-    last = filled.shape[1] - 1
-    return [filled[:, min(component, last)] for component in range(components)]
-
-
 def _graph_without_time(source: Source, names: list[str]) -> Projection:
     """Return the graph among a row's variables. Those are as at frame 0, so only an outcome has lagged causes."""
-    graph = project(graph_of(source.scene), names, max_lag=0)
+    stored = source.dataset.graph
+    # A property that is newer than the dataset is a constant, which acted on nothing.
+    lacking = set(names) - {node.name for node in stored.nodes}
+    nodes = (*stored.nodes, *(GraphNode(name, "property", constant=True) for name in sorted(lacking)))
+    graph = project(replace(stored, nodes=nodes), names, max_lag=0)
     edges = [replace(edge, lag=0) for edge in graph.edges if not edge.lag or edge.target in source.scene.outcomes]
     return replace(graph, edges=tuple(edges))

@@ -15,7 +15,7 @@ from butfor.datasets.exports.graphs import adjacency, write_graph
 from butfor.datasets.exports.source import LABEL_BATCH_ROLLOUTS, Source
 from butfor.errors import InputError, require_whole
 from butfor.model.expressions.programs import Rate
-from butfor.model.graph.causal_graph import Edge, graph_of
+from butfor.model.graph.causal_graph import Edge
 from butfor.model.projection import Projection, node_of, project
 from butfor.model.properties import Role
 
@@ -31,7 +31,7 @@ def write_tigramite(source: Source, folder: Path, variables: Sequence[str] = (),
     if not series.columns:
         raise InputError(f"nothing that is exported varies in {source.dataset.folder}; name more with --variable")
     # A node that never varies is projected with the rest and then removed, since nothing passes through it.
-    graph = _subgraph(project(graph_of(source.scene), nodes, max_lag=max_lag), series.nodes)
+    graph = _subgraph(project(source.dataset.graph, nodes, max_lag=max_lag), series.nodes)
     effects = _direct_effects(source, nodes)
 
     rollouts = source.count_valid()
@@ -147,7 +147,7 @@ def _direct_effects(source: Source, nodes: list[str]) -> list[list[Edge]]:
 
     That is the target's own node or, if that is not exported, those that it acts on.
     """
-    graph = graph_of(source.scene)
+    graph = source.dataset.graph
     effects = []
     for target in source.experiment.targets:
         node = node_of(target.name, graph)

@@ -11,7 +11,7 @@ from butfor.datasets.loaders.columns import Column, StoredColumn
 from butfor.datasets.loaders.rollout_index import RolloutIndex
 from butfor.datasets.loaders.trees import Tree
 from butfor.datasets.reader import Dataset
-from butfor.datasets.view import LEADING_AXES
+from butfor.datasets.view import LEADING_AXES, REPEAT_VALUES
 
 
 class InterventionReader:
@@ -26,13 +26,17 @@ class InterventionReader:
         self._kind = kind
         self._layout = dataset.layout
         self._table = intervention_table(dataset.experiment, shown)
-        self._may_lose_values = self._layout.may_lose_values(kind)
+        self._has_own_values = kind == "interventional" and dataset.holds(REPEAT_VALUES)
+        self._may_lose_values = self._layout.may_lose_values(kind) and not self._has_own_values
 
         folder = self._layout.labels_folder(kind)
         self._axes = LEADING_AXES["counterfactual" if folder == "arms" else "interventional"]
         self._active = StoredColumn(dataset, f"{folder}/active", self._axes)
         self._target = StoredColumn(dataset, f"{folder}/interventions/target", self._axes)
-        self._value = StoredColumn(dataset, f"{folder}/interventions/value", self._axes)
+        if self._has_own_values:
+            self._value = StoredColumn(dataset, REPEAT_VALUES, LEADING_AXES[kind])
+        else:
+            self._value = StoredColumn(dataset, "arms/interventions/value", self._axes)
         self._start = StoredColumn(dataset, f"{folder}/interventions/start", self._axes)
         self._stop = StoredColumn(dataset, f"{folder}/interventions/stop", self._axes)
         self.columns: list[Column] = []
@@ -45,7 +49,8 @@ class InterventionReader:
             return self._no_intervention(rollouts)
         leading = rollouts.leading[: self._axes]
         target = self._target.take(leading)
-        value = self._value.take(leading)
+        stored_value = self._value.take(rollouts.leading if self._has_own_values else leading)
+        value = self._layout.whole_values(rollouts.arms, stored_value)
         if rollouts.frames is None:
             active = self._active.take(leading)
         else:
@@ -87,7 +92,8 @@ class InterventionReader:
 
     def _no_intervention(self, rollouts: RolloutIndex) -> Tree:
         count = len(rollouts)
-        slots, width = self._value.shape
+        slots, _ = self._value.shape
+        width = self._layout.experiment.value_width
         frames, targets = self._active.shape
         if rollouts.frames is not None:
             frames = rollouts.frames.shape[1]

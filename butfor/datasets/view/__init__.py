@@ -27,11 +27,13 @@ Arrays are read when first asked for, and then shared. Copy one before writing t
 """
 
 from butfor.datasets.view.groups import ContactEvents, StoredGroups, group_batches
-from butfor.datasets.view.layout import LEADING_AXES, Location, Storage, StorageLayout
+from butfor.datasets.view.layout import LEADING_AXES, MOVED_FROM, REPEAT_VALUES, Location, Storage, StorageLayout
 from butfor.datasets.view.rollouts import ArmLabels, Array, InterventionLabels, StoredRollouts
 
 __all__ = [
     "LEADING_AXES",
+    "MOVED_FROM",
+    "REPEAT_VALUES",
     "ArmLabels",
     "Array",
     "ContactEvents",

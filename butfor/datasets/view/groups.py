@@ -12,9 +12,18 @@ from numpy.typing import NDArray
 
 from butfor.arrays import Flags, Indices
 from butfor.datasets.storage.shards import Shard, is_event_column
-from butfor.datasets.view.layout import StorageLayout
-from butfor.datasets.view.rollouts import Array, Int32s, Read, StoredRollouts, rollouts_of_kind, rollouts_of_kinds
+from butfor.datasets.view.layout import MOVED_FROM, StorageLayout
+from butfor.datasets.view.rollouts import (
+    Array,
+    Holds,
+    Int32s,
+    Read,
+    StoredRollouts,
+    rollouts_of_kind,
+    rollouts_of_kinds,
+)
 from butfor.model.experiment import KINDS, require_kind
+from butfor.model.twins import moved_from
 
 if TYPE_CHECKING:
     from butfor.datasets.reader import Dataset
@@ -90,30 +99,37 @@ class StoredGroups:
         layout: What the groups store.
         places: Each group's index in the dataset, the shard or the arrays that it comes from.
         read: Returns the array at a whole path, such as `counterfactual/affected_from`.
+        holds: Returns whether there is an array at a whole path.
     """
 
-    def __init__(self, layout: StorageLayout, read: Read, places: Indices) -> None:
+    def __init__(self, layout: StorageLayout, read: Read, holds: Holds, places: Indices) -> None:
         self.layout = layout
         self.places = places
         self.read: Read = _ArrayCache(read)
+        self.holds = holds
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, start: int = 0, stop: int | None = None) -> StoredGroups:
         """Return the groups of a dataset from `start` up to `stop`."""
         start, stop, _ = slice(start, stop).indices(len(dataset))
-        return cls(dataset.layout, lambda path: dataset.read(path, start, stop), np.arange(start, stop))
+        return cls(dataset.layout, lambda path: dataset.read(path, start, stop), dataset.holds, np.arange(start, stop))
 
     @classmethod
     def of_shard(cls, layout: StorageLayout, shard: Shard, start: int = 0, stop: int | None = None) -> StoredGroups:
         """Return the groups of an open shard from `start` up to `stop`."""
         start, stop, _ = slice(start, stop).indices(shard.groups)
-        return cls(layout, lambda path: shard.read(path, start, stop), np.arange(start, stop))
+
+        def holds(path: str) -> bool:
+            with shard.guard():
+                return path in shard.file
+
+        return cls(layout, lambda path: shard.read(path, start, stop), holds, np.arange(start, stop))
 
     @classmethod
     def of_arrays(cls, layout: StorageLayout, arrays: Mapping[str, Array]) -> StoredGroups:
         """Return the groups whose arrays are given by path, as a shard would store them."""
         by_group = next(array for path, array in arrays.items() if not is_event_column(path))
-        return cls(layout, arrays.__getitem__, np.arange(len(by_group)))
+        return cls(layout, arrays.__getitem__, arrays.__contains__, np.arange(len(by_group)))
 
     @classmethod
     def of_group(cls, layout: StorageLayout, read: Read) -> StoredGroups:
@@ -123,7 +139,14 @@ class StoredGroups:
             array = np.asarray(read(path))
             return array if is_event_column(path) else array[None]
 
-        return cls(layout, with_group_axis, np.arange(1))
+        def holds(path: str) -> bool:
+            try:
+                read(path)
+            except KeyError:
+                return False
+            return True
+
+        return cls(layout, with_group_axis, holds, np.arange(1))
 
     def __len__(self) -> int:
         return len(self.places)
@@ -132,6 +155,14 @@ class StoredGroups:
     def ids(self) -> Indices:
         """Each group's `group_id`."""
         return self.read("group_id")
+
+    @cached_property
+    def moved_from(self) -> Int32s:
+        """[G, K, B]: the first frame at which a body differs from its twin by over `twins.MOVED_BY`, or -1."""
+        if self.holds(MOVED_FROM):
+            return self.read(MOVED_FROM)
+        affected_from = self.read("counterfactual/affected_from")
+        return moved_from(self.observational.array, self.counterfactual.array, affected_from)
 
     def select(self, kept: Flags) -> StoredGroups:
         """Return the groups for which `kept` [G] is true."""
@@ -143,7 +174,7 @@ class StoredGroups:
                 return self.read(path)[np.repeat(kept, self.read("contacts/count"))]
             return self.read(path)[kept]
 
-        return StoredGroups(self.layout, read_kept, self.places[kept])
+        return StoredGroups(self.layout, read_kept, self.holds, self.places[kept])
 
     @cached_property
     def observational(self) -> StoredRollouts:
@@ -174,11 +205,11 @@ class StoredGroups:
         """Return the observational, counterfactual, interventional or control rollouts."""
         if kind != "control":
             require_kind(kind)
-        return rollouts_of_kind(self.layout, len(self), self.read, kind)
+        return rollouts_of_kind(self.layout, len(self), self.read, self.holds, kind)
 
     def of_kinds(self, kinds: Sequence[str]) -> StoredRollouts:
         """Return the rollouts of these kinds as [G, rollouts], in the order of their numbers."""
-        return rollouts_of_kinds(self.layout, len(self), self.read, sorted(kinds, key=KINDS.index))
+        return rollouts_of_kinds(self.layout, len(self), self.read, self.holds, sorted(kinds, key=KINDS.index))
 
     def contacts(self, rollout: int | Sequence[int] | None = None) -> ContactEvents:
         """Return the contact events of the rollouts with these numbers, or of all. The dataset must store contacts."""

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Flags
+from butfor.arrays import Flags, Floats
 from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.view.repeats import RepeatValues
 from butfor.errors import InputError, suggest
@@ -21,6 +21,10 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 LEADING_AXES = {"observational": 1, "counterfactual": 2, "interventional": 3, "control": 2}
 """How many axes pick a rollout of each kind: [G], [G, K], [G, K, R] and [G, R]."""
+
+MOVED_FROM = "counterfactual/moved_from"
+REPEAT_VALUES = "interventional/arms/interventions/value"
+"""Release 0.1.0 wrote neither of these two, but for the second under `resample all`."""
 
 
 class Storage(Enum):
@@ -160,7 +164,7 @@ class StorageLayout:
         return kind == "interventional" and not self.repeats_are_episodes
 
     def may_lose_values(self, kind: str) -> bool:
-        """Return whether a rollout of this kind can have set another value than the one in the labels that it has."""
+        """Return whether a rollout of this kind needs `REPEAT_VALUES` to tell what it set."""
         return self.borrows_labels(kind) and self._repeat_values.any_can_differ
 
     def lost_values(self, arm: NDArray[np.integer], start: NDArray[np.integer]) -> Flags:
@@ -171,6 +175,31 @@ class StorageLayout:
             start: The label `interventions/start`, [..., I].
         """
         return self._repeat_values.can_differ(arm, start)
+
+    def whole_values(self, arm: NDArray[np.integer], stored: Floats) -> Floats:
+        """Return the label `interventions/value` with a number for each component of each target, [..., I, width].
+
+        Release 0.1.0 stored a number that stands for a vector only once.
+
+        Args:
+            arm: The arm of each rollout, which broadcasts to [...].
+            stored: The label as it is stored.
+        """
+        missing = self.experiment.value_width - stored.shape[-1]
+        padded = np.pad(stored, [*[(0, 0)] * (stored.ndim - 1), (0, missing)], constant_values=np.nan)
+        return np.where(self.filled_by_number[arm], stored[..., :1], padded)
+
+    @cached_property
+    def filled_by_number(self) -> Flags:
+        """[K, I, width]: the components of each intervention's target, if its value is a single number."""
+        arms = self.experiment.arms
+        slots = max((len(arm.interventions) for arm in arms), default=0)
+        filled = np.zeros((len(arms), slots, self.experiment.value_width), bool)
+        for number, arm in enumerate(arms):
+            for slot, intervention in enumerate(arm.interventions):
+                if intervention.target and intervention.value and not intervention.value[-1].width:
+                    filled[number, slot, : intervention.target.width] = True
+        return filled
 
     @cached_property
     def _repeat_values(self) -> RepeatValues:

@@ -2,7 +2,7 @@
 
 Such a repeat shares its counterfactual's times, targets and random values. But the stored value is the right-hand side
 as the counterfactual evaluated it. If that reads something which fresh per-frame noise can have reached, the repeat set
-another value, which is stored nowhere.
+another value, which the datasets of release 0.1.0 do not store.
 """
 
 import numpy as np

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from butfor.arrays import Flags, Floats
-from butfor.datasets.view.layout import LEADING_AXES, Location, Storage, StorageLayout
+from butfor.datasets.view.layout import LEADING_AXES, REPEAT_VALUES, Location, Storage, StorageLayout
 
 Array = NDArray[Any]
 """A stored array, of whichever type the format gives it."""
@@ -18,10 +18,13 @@ Array = NDArray[Any]
 Read = Callable[[str], Array]
 """Returns the array at a path."""
 
+Holds = Callable[[str], bool]
+"""Returns whether there is an array at a path."""
+
 Int32s = NDArray[np.int32]
 Index = int | np.integer[Any] | slice | Sequence[int] | Array
 
-_NO_LABEL = {"active": False, "interventions/value": np.nan}
+_NO_LABEL = {"active": False}
 """What a rollout without an arm has for a label, where that is not -1."""
 
 
@@ -172,19 +175,21 @@ class InterventionLabels:
 
     @property
     def value_is_lost(self) -> Flags:
-        """True where a repeat may have set another value than the stored one, which is the counterfactual's."""
+        """True where a repeat may have set another value than its counterfactual, and the dataset lacks its own."""
         return self._read("interventions/value_is_lost")
 
 
-def rollouts_of_kind(layout: StorageLayout, groups: int, read: Read, kind: str) -> StoredRollouts:
+def rollouts_of_kind(layout: StorageLayout, groups: int, read: Read, holds: Holds, kind: str) -> StoredRollouts:
     """Return one kind of rollout of so many groups, whose arrays `read` returns by their whole paths."""
-    source = _KindSource(layout, (groups, *layout.shape(kind)), read, kind)
+    source = _KindSource(layout, (groups, *layout.shape(kind)), read, holds, kind)
     return StoredRollouts(layout, source.shape, source.array, source.label)
 
 
-def rollouts_of_kinds(layout: StorageLayout, groups: int, read: Read, kinds: Sequence[str]) -> StoredRollouts:
+def rollouts_of_kinds(
+    layout: StorageLayout, groups: int, read: Read, holds: Holds, kinds: Sequence[str]
+) -> StoredRollouts:
     """Return several kinds side by side, as [groups, rollouts]."""
-    sources = [_KindSource(layout, (groups, *layout.shape(kind)), read, kind) for kind in kinds]
+    sources = [_KindSource(layout, (groups, *layout.shape(kind)), read, holds, kind) for kind in kinds]
     counts = [math.prod(layout.shape(kind)) for kind in kinds]
 
     def join(read_one: Callable[[_KindSource], Array]) -> Array:
@@ -209,6 +214,7 @@ class _KindSource:
     layout: StorageLayout
     shape: tuple[int, ...]
     read: Read
+    holds: Holds
     kind: str
 
     def array(self, path: str) -> Array:
@@ -217,22 +223,31 @@ class _KindSource:
     def label(self, name: str) -> Array:
         if name == "interventions/value_is_lost":
             return self._value_is_lost
+        if name == "interventions/value":
+            return self._values
         if self.kind in ("observational", "control"):
             stored = self.read(f"arms/{name}")
             blank = np.array(_NO_LABEL.get(name, -1), stored.dtype)
             return np.broadcast_to(blank, (*self.shape, *stored.shape[2:]))
         stored = self.read(f"{self.layout.labels_folder(self.kind)}/{name}")
-        if not self.layout.borrows_labels(self.kind):
-            return stored
-        borrowed = self._for_each_repeat(stored)
-        if name == "interventions/value" and self._value_is_lost.any():
-            return np.where(self._value_is_lost[..., None], np.nan, borrowed)
-        return borrowed
+        return self._for_each_repeat(stored) if self.layout.borrows_labels(self.kind) else stored
+
+    @cached_property
+    def _values(self) -> Floats:
+        of_counterfactuals = self.read("arms/interventions/value")
+        _, arm_count, slots, _ = of_counterfactuals.shape
+        arms = np.arange(arm_count)
+        if self.kind in ("observational", "control"):
+            return np.broadcast_to(np.nan, (*self.shape, slots, self.layout.experiment.value_width))
+        if self.kind == "counterfactual":
+            return self.layout.whole_values(arms, of_counterfactuals)
+        stored = self.read(REPEAT_VALUES) if self.holds(REPEAT_VALUES) else self._for_each_repeat(of_counterfactuals)
+        return np.where(self._value_is_lost[..., None], np.nan, self.layout.whole_values(arms[:, None], stored))
 
     @cached_property
     def _value_is_lost(self) -> Flags:
         start = self.read("arms/interventions/start")
-        if not self.layout.may_lose_values(self.kind):
+        if not self.layout.may_lose_values(self.kind) or self.holds(REPEAT_VALUES):
             return np.broadcast_to(False, (*self.shape, start.shape[-1]))
         arms = np.arange(start.shape[1])
         return self._for_each_repeat(self.layout.lost_values(arms, start))

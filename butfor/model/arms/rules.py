@@ -5,6 +5,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from butfor.errors import InputError
 from butfor.model.arms.interventions import Intervention, Target
 from butfor.model.expressions.programs import Program, Rate, constant_value, uniform_ends
@@ -64,8 +66,13 @@ def _known_values(program: Program | None) -> tuple[float, ...]:
     return constant_value(program) or uniform_ends(program)
 
 
-def _nearest_frame(seconds: float, fps: float) -> int:
-    return math.floor(seconds * fps + 0.5)
+def _constant_time(program: Program | None) -> tuple[float, ...]:
+    """Return the one value of a time that is a constant, and () for any other."""
+    return constant_value(program) or () if program else ()
+
+
+def _nearest_frame(seconds: float, fps: float) -> float:
+    return float(np.floor(seconds * fps + 0.5))
 
 
 def _check_times(intervention: Intervention, scene: Scene) -> None:
@@ -74,7 +81,8 @@ def _check_times(intervention: Intervention, scene: Scene) -> None:
     starts = _known_values(intervention.start)
     stops = _known_values(intervention.stop)
     span = f"scene {scene.name!r} runs from 0 to {scene.duration:g} s"
-    for time in (*starts, *stops):
+    # A random time may fall outside the scene: before the start it becomes zero, and past the end it does nothing.
+    for time in (*_constant_time(intervention.start), *_constant_time(intervention.stop)):
         if time < 0:
             raise InputError(f"{time:g} s is before the start; {span}, and a window is START:STOP")
         if math.isnan(time) or time > scene.duration + _LATEST_ROUNDING / scene.fps:
@@ -91,7 +99,7 @@ def _check_variable(intervention: Intervention, target: Target, targeted: set[st
     owner, _, _ = target.name.rpartition(".")
     if intervention.timed:
         _check_can_be_timed(target.name, scene)
-    earliest = min(_known_values(intervention.start), default=0)
+    earliest = min(_constant_time(intervention.start), default=0)
     if variable.role == Role.LOAD and earliest > scene.duration - 0.5 / scene.fps:
         raise InputError("a force that starts at the last frame comes too late to move anything; start it earlier")
     if variable.kind in ("body.initial_velocity", "body.initial_angular_velocity"):

@@ -146,12 +146,21 @@ def compose(first: Floats, second: Floats) -> Floats:
     return join(real, imaginary)
 
 
+def _spread(width: Floats) -> Floats:
+    """Return a distribution's width, or NaN where it is negative or infinite."""
+    return np.where((width >= 0) & (width < np.inf), width, np.nan)
+
+
+def _bernoulli(draw: Floats, p: Floats) -> Floats:
+    return _compare(np.greater, draw, np.where((p >= 0) & (p <= 1), 1 - p, np.nan))
+
+
 def _normal(draw: Floats, mean: Floats, std: Floats) -> Floats:
-    return mean + np.where(std < 0, np.nan, std) * _portable("normal_quantile", draw)
+    return mean + _spread(std) * _portable("normal_quantile", draw)
 
 
 def _uniform(draw: Floats, low: Floats, high: Floats) -> Floats:
-    return low + np.where(high < low, np.nan, high - low) * draw
+    return low + _spread(high - low) * draw
 
 
 def _log_uniform(draw: Floats, low: Floats, high: Floats) -> Floats:
@@ -164,7 +173,7 @@ def _choice(draw: Floats, weights: Floats, *values: Floats) -> Floats:
     result = values[0]
     for weight_before, value in zip(np.add.accumulate(weights), values[1:], strict=False):
         result = np.where(level < weight_before, result, value)
-    is_defined = (total > 0) & (weights >= 0).all(axis=0) & (draw > 0)
+    is_defined = (total > 0) & (total < np.inf) & (weights >= 0).all(axis=0) & (draw > 0)
     return np.where(is_defined, result, np.nan)
 
 
@@ -222,7 +231,7 @@ OPERATORS: dict[str, Operator] = {
     "Normal": Operator(_normal, 3),
     "Uniform": Operator(_uniform, 3),
     "LogUniform": Operator(_log_uniform, 3),
-    "Bernoulli": Operator(lambda draw, p: _compare(np.greater, draw, 1 - p), 2, logical=True),
+    "Bernoulli": Operator(_bernoulli, 2, logical=True),
     "Choice": Operator(_choice, None, _choice_width),
 }
 

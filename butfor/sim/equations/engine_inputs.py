@@ -68,11 +68,14 @@ class EngineInputs:
         for name in names:
             variable = self._scene.variables.get(name)
             spec = variable.spec if variable else None
-            # Loads are checked as they are summed, and a look never makes a rollout invalid.
-            if spec is None or spec.role in (Role.LOAD, Role.LOOK):
+            # Loads are checked as they are summed.
+            if spec is None or spec.role == Role.LOAD:
                 continue
             value = np.atleast_2d(values[name])
             allowed = spec.allows(value)
+            if spec.role == Role.LOOK:
+                # A look may be undefined, as that of a camera is which follows an absent body.
+                allowed = allowed | np.isnan(value).any(axis=0)
             if not allowed.all():
                 bad |= ~allowed
                 self.complaints.add(f"{name} must be {spec.range.words}")

@@ -100,7 +100,7 @@ class _ArmTimer:
         """Time an intervention that fires in each frame with some probability. It is at `place` in its arm."""
         probability = self._number(chance)
         fires = self._uniforms(f"{place} fires", frames=self.experiment.scene.frames) < probability
-        return _ActingFrames(begins=fires, active=fires, undefined=np.isnan(probability))
+        return _ActingFrames(begins=fires, active=fires, undefined=~((probability >= 0) & (probability <= 1)))
 
     def frames_by_clock(self, intervention: Intervention) -> _ActingFrames:
         """Time an intervention that has a start, and perhaps a stop."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Arrays, Flags, Floats, Indices, Singles
 from butfor.compiled.kernels import kernel
 from butfor.model.experiment import Experiment
+from butfor.model.twins import compared_frames, moved_from
 from butfor.model.world import STATE
 from butfor.sim.interventions.timing import Timing, any_active
 from butfor.sim.recording.recorder import NEVER
@@ -22,12 +23,10 @@ def arm_labels(
         experiment: The scene and its K arms.
         groups: G, the number of groups.
         arms: For each arm, the timing of each of its interventions.
-        first_values: For each intervention with a target, the value that it first took in each counterfactual, with
-            G last.
+        first_values: For each intervention with a target, the value that it first took in each counterfactual.
     """
     target_numbers = {target: number for number, target in enumerate(experiment.targets)}
     most_interventions = max(map(len, arms), default=0)
-    widest_value = max((each.value[-1].width or 1 for each in experiment.interventions if each.value), default=1)
     by_arm = (groups, len(arms))
     by_intervention = (*by_arm, most_interventions)
 
@@ -37,7 +36,6 @@ def arm_labels(
     target = np.full(by_intervention, NEVER, np.int32)
     start = np.full(by_intervention, NEVER, np.int32)
     stop = np.full(by_intervention, NEVER, np.int32)
-    value = np.full((*by_intervention, widest_value), np.nan)
     for arm, timings in enumerate(arms):
         arm_start[:, arm], arm_stop[:, arm] = _window_of(any_active(timings))
         for place, timing in enumerate(timings):
@@ -47,8 +45,6 @@ def arm_labels(
                 fired = timing.active.any(axis=0)
                 target[fired, arm, place] = number
                 active[:, arm, :, number] |= timing.active.T
-                components = np.atleast_2d(first_values[timing])
-                value[:, arm, place, : len(components)] = components.T
     return {
         "arms/start": arm_start,
         "arms/stop": arm_stop,
@@ -56,8 +52,22 @@ def arm_labels(
         "arms/interventions/target": target,
         "arms/interventions/start": start,
         "arms/interventions/stop": stop,
-        "arms/interventions/value": value,
+        "arms/interventions/value": intervention_values(experiment, groups, arms, first_values),
     }
+
+
+def intervention_values(
+    experiment: Experiment, groups: int, arms: Sequence[list[Timing]], first_values: Mapping[Timing, Floats]
+) -> Floats:
+    """Return `first_values`, which have G last, as [G, K, I, width]. A number fills all components of its target."""
+    most_interventions = max(map(len, arms), default=0)
+    value = np.full((groups, len(arms), most_interventions, experiment.value_width), np.nan)
+    for arm, timings in enumerate(arms):
+        for place, timing in enumerate(timings):
+            target = timing.intervention.target
+            if target:
+                value[:, arm, place, : target.width or 1] = np.atleast_2d(first_values[timing]).T
+    return value
 
 
 def _window_of(active: Flags) -> tuple[Indices, Indices]:
@@ -75,18 +85,23 @@ def twin_labels(rollouts: Arrays, arms: int) -> Arrays:
     compared as they are stored, and only while both are valid.
     """
     _, _, frames, bodies, _ = rollouts["position"].shape
-    valid_frames = np.where(rollouts["valid"], frames, rollouts["failed_from"])
-    compared_frames = np.minimum(valid_frames[:, :1], valid_frames[:, 1 : 1 + arms])
+    observational = {name: array[:, 0] for name, array in rollouts.items()}.__getitem__
+    counterfactual = {name: array[:, 1 : 1 + arms] for name, array in rollouts.items()}.__getitem__
+    compared = compared_frames(observational, counterfactual)
 
-    affected_from = np.repeat(compared_frames[..., None], bodies, axis=2).astype(np.int32)
+    affected_from = np.repeat(compared[..., None], bodies, axis=2).astype(np.int32)
     for name in STATE:
         bits = np.ascontiguousarray(rollouts[name]).view(np.int32)
         _lower_to_first_difference(bits, affected_from)
-    affected_from[affected_from == compared_frames[..., None]] = NEVER
+    affected_from[affected_from == compared[..., None]] = NEVER
 
     displacement = _largest_distance(np.ascontiguousarray(rollouts["position"]), arms)
-    displacement[compared_frames < frames] = np.nan
-    return {"counterfactual/affected_from": affected_from, "counterfactual/displacement": displacement}
+    displacement[compared < frames] = np.nan
+    return {
+        "counterfactual/affected_from": affected_from,
+        "counterfactual/moved_from": moved_from(observational, counterfactual, affected_from),
+        "counterfactual/displacement": displacement,
+    }
 
 
 @kernel
