@@ -34,7 +34,8 @@ SMALLEST_WINDOW = 64
 
 _READING = threading.Lock()
 """Threads take turns, since one could otherwise replace a slab, or close a shard, that another is reading."""
-os.register_at_fork(before=_READING.acquire, after_in_parent=_READING.release, after_in_child=_READING.release)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(before=_READING.acquire, after_in_parent=_READING.release, after_in_child=_READING.release)
 
 
 class Samples(ABC):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from butfor.errors import InputError, suggest
+from butfor.installation import require_simulation
 from butfor.model.expressions.operators import shape_words
 from butfor.model.expressions.tree import Expression, Value, operation
 from butfor.model.language.bodies import Body
@@ -73,6 +74,7 @@ class Robot:
         present: Value = DEFAULTS["robot.present"],
         **settings: Value | Mapping[str, Value] | None,
     ) -> None:
+        require_simulation()
         from butfor.model.assets.robot_links import read_links  # It imports MuJoCo, which reading a dataset must not.
 
         if not isinstance(fixed, bool | None) or not isinstance(motors, bool):
