@@ -8,7 +8,7 @@ from butfor.commands.printing import show
 
 @click.command()
 @options.dataset
-@click.option("--repair", is_flag=True, help="Rebuild the shards that fail.")
+@click.option("--repair", is_flag=True, help="Rebuild the shards that are missing or damaged.")
 @click.option("--sample", type=int, default=64, show_default=True, help="How many groups to simulate again.")
 @options.scene_file
 @options.workers

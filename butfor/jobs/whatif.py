@@ -18,12 +18,14 @@ from butfor.datasets.summary import Summary
 from butfor.errors import InputError, RunError
 from butfor.jobs.building.parts import read_part
 from butfor.jobs.building.progress import progress_bar
+from butfor.jobs.building.resimulation import mismatches
 from butfor.jobs.building.workers import Workers, worker_count
 from butfor.jobs.generate import complete
 from butfor.jobs.planning.plan import plan
 from butfor.jobs.planning.probe import why_not_reproduced
+from butfor.jobs.planning.replay import require_same_mechanism
 from butfor.jobs.planning.request import SceneSource, experiment_to_run
-from butfor.jobs.verify.resimulation import mismatches, runnable_experiment
+from butfor.jobs.planning.stored_experiment import runnable_experiment
 from butfor.model.experiment import Experiment
 from butfor.model.recipe import make_recipe
 
@@ -86,6 +88,10 @@ def whatif(
         changes["repeats"] = repeats
     recipe = make_recipe(dict(source.recipe) | changes)
     experiment = experiment_to_run(recipe, stored.scene)
+    if stored.scene.functions:
+        # An edit may act only under an arm, where the observational rollouts would not show it.
+        with Workers(stored, workers) as pool:
+            require_same_mechanism(source_folder, source, pool)
 
     def require_true_twins(manifest: Manifest) -> None:
         """Check the episodes of the shards that this run is about to build."""

@@ -67,9 +67,23 @@ def test_damage_is_named_and_exactly_that_shard_is_rebuilt(copy, other, expected
         butfor.verify(copy, sample=10 * problem.startswith("not reproduce"), **QUIET)
     assert re.search(problem, caught.value.verdict.damage["shard-00001.h5"])
     assert files(copy) == before
+    if shard(copy, 1).exists() and matches_checksum(shard(copy, 1)):
+        with pytest.raises(Unverified, match=r"never replaces .*\(shard-00001.h5\)"):
+            butfor.verify(copy, repair=True, **QUIET)
+        assert files(copy) == before
+        shard(copy, 1).unlink()
     verdict = butfor.verify(copy, repair=True, sample=10 * problem.startswith("not reproduce"), **QUIET)
     assert list(verdict.repaired) == rewritten(copy, before) == ["shard-00001.h5"]
     assert_same(copy, expected)
+
+
+def test_nothing_is_rebuilt_while_a_sound_shard_does_not_reproduce(copy):
+    forge(shard(copy, 0), "observational/variables/distance", 0, 1e-9)
+    flip(shard(copy, 1), -3)
+    before = files(copy)
+    with pytest.raises(Unverified, match="never replaces"):
+        butfor.verify(copy, repair=True, **QUIET)
+    assert files(copy) == before
 
 
 def test_the_command_exits_1_and_names_the_shard(copy):

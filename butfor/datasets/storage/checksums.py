@@ -26,6 +26,14 @@ def matches_checksum(path: Path) -> bool:
         return file.read() == _checksum_line(path, length)
 
 
+def is_sound(path: Path) -> bool:
+    """Whether a file is there, can be read, and matches its checksum."""
+    try:
+        return matches_checksum(path)
+    except OSError:
+        return False
+
+
 def _checksum_line(path: Path, length: int) -> bytes:
     """The line that follows the first `length` bytes of a file."""
     checksum = 0

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from butfor.arrays import Flags, Indices, ceil_div
 from butfor.datasets.storage.assets import read_mesh, write_meshes
@@ -66,6 +66,20 @@ class Selection(BaseModel):
         return np.flatnonzero(self.flags)
 
 
+class FunctionDigest(BaseModel):
+    """A hash of the code of a Python function that a scene calls, or of something that the function reaches.
+
+    Attributes:
+        digest: The hash. It is empty for data that the function itself changes, such as a cache.
+        context: What else the hash depends on, such as Python's version. Only hashes of one context can be compared.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    digest: str
+    context: str
+
+
 class Manifest(BaseModel):
     """The contents of `manifest.json`. The format page of the manual explains each key."""
 
@@ -90,6 +104,7 @@ class Manifest(BaseModel):
     failures: tuple[str, ...]
     versions: dict[str, str]
     probe: str
+    functions: dict[str, FunctionDigest] = Field(default_factory=dict)
     graph: dict[str, Any]
     scene: dict[str, Any]
 
@@ -122,7 +137,19 @@ class Manifest(BaseModel):
     @cached_property
     def shard_description(self) -> bytes:
         """The manifest as each shard repeats it: JSON, without what changes when a dataset grows."""
-        return self.model_dump_json(exclude={"selection": True, "grown_from": True, "recipe": {"groups"}}).encode()
+        changing: dict[str, Any] = {"selection": True, "grown_from": True, "recipe": {"groups"}}
+        return self.model_dump_json(exclude=changing | self.unused_keys).encode()
+
+    @property
+    def unused_keys(self) -> dict[str, bool]:
+        """The keys to leave out of its JSON, so that releases from before them can read it."""
+        return {} if self.functions else {"functions": True}
+
+    @property
+    def mechanism(self) -> str:
+        """A hash of all by which runs tell one dataset from another: its recipe, its probe and its functions."""
+        functions = {key: function.digest for key, function in self.functions.items()}
+        return json_digest([self.fingerprint, self.probe, functions])
 
     def ids_at(self, places: Indices) -> Indices:
         """The `group_id` of the groups at these places in the dataset."""
@@ -213,7 +240,7 @@ def write_manifest(folder: Path, manifest: Manifest, scene: Scene, *, exclusive:
     With `exclusive`, a manifest that the folder has stays, and `FileExistsError` is raised.
     """
     write_meshes(folder, scene.meshes)
-    data = json.loads(manifest.model_dump_json())
+    data = json.loads(manifest.model_dump_json(exclude=manifest.unused_keys))
     text = json.dumps({**data, "checksum": json_digest(data)}, indent=1)
     with replacing(folder / MANIFEST, exclusive=exclusive) as temporary:
         temporary.write_text(text, encoding="utf-8")

@@ -52,6 +52,11 @@ class ShardError(RunError):
 class ForeignShard(ShardError):
     """A shard is sound, but belongs to another dataset."""
 
+    def __str__(self) -> str:
+        return (
+            f"{self.path} {self.problem}; move it out of the folder, and run: butfor verify --repair {self.path.parent}"
+        )
+
 
 class Shard:
     """An open shard. It belongs to the process that opened it.

@@ -3,7 +3,7 @@
 import errno
 import time
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,8 +25,7 @@ TRANSIENT_ERRORS = (errno.ENOENT, errno.ESTALE, errno.EIO, errno.ETIMEDOUT)
 class _HeldDataset(NamedTuple):
     """Which dataset a folder holds."""
 
-    fingerprint: str
-    probe: str
+    mechanism: str
     groups: int
 
 
@@ -52,12 +51,17 @@ def finish_shard(
         if survey(folder, manifest, [index]).finished:
             return
         try:
-            build_shard(folder, manifest, index, workers, advance)
+            replace_shard(folder, manifest, index, workers, advance)
             return
         except WriteError as error:
             if not pauses or error.code not in TRANSIENT_ERRORS:
                 raise
             time.sleep(pauses.pop(0))
+
+
+def replace_shard(folder: Path, manifest: Manifest, index: int, workers: Workers, advance: Advance) -> None:
+    """Build a shard, and give it its name only if the folder still holds this run's dataset by then."""
+    build_shard(folder, manifest, index, workers, advance, confirm=partial(require_current, folder, manifest))
 
 
 def require_current(folder: Path, manifest: Manifest) -> None:
@@ -68,7 +72,7 @@ def require_current(folder: Path, manifest: Manifest) -> None:
             f"cannot find {folder / MANIFEST}; every machine must see the folder under this path while the job runs"
         )
     held = _held_dataset(folder, stamp)
-    if held.fingerprint != manifest.fingerprint or held.probe != manifest.probe:
+    if held.mechanism != manifest.mechanism:
         raise RunError(f"another run has replaced the dataset in {folder}, so this one stops; choose another folder")
     if held.groups != manifest.groups:
         raise RunError(
@@ -81,4 +85,4 @@ def require_current(folder: Path, manifest: Manifest) -> None:
 def _held_dataset(folder: Path, _stamp: FileStamp) -> _HeldDataset:
     """The stamp is part of the cache's key, so the manifest is read again only when it has been replaced."""
     manifest = read_manifest(folder)
-    return _HeldDataset(manifest.fingerprint, manifest.probe, manifest.groups)
+    return _HeldDataset(manifest.mechanism, manifest.groups)

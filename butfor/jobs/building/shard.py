@@ -1,6 +1,6 @@
 """The one function from a manifest and a shard's index to a finished shard. Every way of running calls it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,16 +90,30 @@ def batch_size(experiment: Experiment, *, groups: int, workers: int) -> int:
 
 
 def build_shard(
-    folder: Path, manifest: Manifest, index: int, workers: Workers, advance: Advance = ignore_progress
+    folder: Path,
+    manifest: Manifest,
+    index: int,
+    workers: Workers,
+    advance: Advance = ignore_progress,
+    *,
+    confirm: Callable[[], None] = lambda: None,
 ) -> None:
-    """Simulate a shard's groups on the workers, and write its file, in place of any that is there."""
+    """Simulate a shard's groups on the workers, and write its file, in place of any that is there.
+
+    `confirm` is called once the groups are simulated. If it raises, the folder stays as it was.
+    """
     ids = manifest.group_ids(index)
     layout = _ShardLayout(
         groups=len(ids),
         batch_size=batch_size(workers.experiment, groups=manifest.groups, workers=workers.count),
         encoder=PixelEncoder(manifest.recipe, len(ids)) if manifest.recipe.render else None,
     )
-    write_shard(folder, manifest, index, _batches(ids, layout, workers, advance))
+
+    def confirmed_batches() -> Iterator[PackedArrays]:
+        yield from _batches(ids, layout, workers, advance)
+        confirm()
+
+    write_shard(folder, manifest, index, confirmed_batches())
 
 
 def _batches(ids: Indices, layout: _ShardLayout, workers: Workers, advance: Advance) -> Iterator[PackedArrays]:

@@ -1,18 +1,22 @@
 """Builds shards on a Dask cluster that is already running. Each shard is one task, on one of a worker's threads."""
 
+import operator
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from butfor.datasets.storage.manifest import Manifest
 from butfor.errors import InputError, RunError, import_extra
 from butfor.jobs.building.progress import progress_bar
-from butfor.jobs.building.resuming import finish_shard
+from butfor.jobs.building.resuming import finish_shard, require_current
 from butfor.jobs.building.workers import Workers
 from butfor.jobs.executors.pickled_experiment import PickledExperiment
 from butfor.jobs.planning.physics_version import require_same_physics
 from butfor.jobs.planning.probe import require_reproduction
+from butfor.jobs.planning.replay import require_same_mechanism
 from butfor.model.experiment import Experiment
 
 if TYPE_CHECKING:
@@ -25,13 +29,31 @@ DaskTarget: TypeAlias = "str | Cluster | Client"
 CONNECTION_SECONDS = 10
 
 
+@dataclass
 class DaskJob:
-    """What every task needs. It is a plain class, since Dask would search a tuple or a dataclass for other tasks."""
+    """What every task needs. A worker keeps one, and calls it for each shard.
 
-    def __init__(self, folder: Path, manifest: Manifest, experiment: PickledExperiment) -> None:
-        self.folder = folder
-        self.manifest = manifest
-        self.experiment = experiment
+    Attributes:
+        has_replayed: Whether this worker has simulated stored groups again, which it need do only once.
+    """
+
+    folder: Path
+    manifest: Manifest
+    experiment: PickledExperiment
+    has_replayed: bool = False
+
+    def __call__(self, index: int) -> int:
+        """Finish one shard, and return its number of groups. The worker may have another butfor and another CPU."""
+        require_same_physics(self.folder, self.manifest)
+        require_current(self.folder, self.manifest)
+        with Workers(self.experiment.load(), 1) as workers:
+            if self.has_replayed:
+                workers.run(require_reproduction, self.manifest)
+            else:
+                require_same_mechanism(self.folder, self.manifest, workers)
+                self.has_replayed = True
+            finish_shard(self.folder, self.manifest, index, workers)
+        return self.manifest.groups_in([index])
 
 
 @contextmanager
@@ -63,8 +85,9 @@ def build_on_dask(
     distributed = import_extra("distributed", "dask")
     job = DaskJob(folder.absolute(), manifest, PickledExperiment.of(experiment))
     # As a task's result, the job crosses the network once for each worker, and is made again if a worker is lost.
-    shared_job = client.submit(_identity, job, pure=False)
-    tasks = client.map(run_task, shards, job=shared_job, pure=False)
+    # The scheduler sees only bytes and functions of the standard library, so it need not have butfor.
+    shared_job = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+    tasks = client.map(operator.call, [shared_job] * len(shards), shards, pure=False)
     try:
         with progress_bar(manifest.groups_in(shards), shown=progress) as bar:
             for task in distributed.as_completed(tasks, loop=client.loop):
@@ -79,16 +102,3 @@ def build_on_dask(
     finally:
         if client.status == "running":
             client.cancel(tasks)  # type: ignore[no-untyped-call]
-
-
-def run_task(index: int, job: DaskJob) -> int:
-    """On a worker, which may have another butfor and another CPU: finish one shard, and return its number of groups."""
-    require_same_physics(job.folder, job.manifest)
-    with Workers(job.experiment.load(), 1) as workers:
-        workers.run(require_reproduction, job.manifest)
-        finish_shard(job.folder, job.manifest, index, workers)
-    return job.manifest.groups_in([index])
-
-
-def _identity(job: DaskJob) -> DaskJob:
-    return job

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from butfor.datasets.storage.manifest import Manifest, Selection, json_digest
+from butfor.jobs.planning.probe import Probe
 from butfor.model.experiment import Experiment
 from butfor.model.failures import Failure
 from butfor.model.graph.causal_graph import graph_of
@@ -34,7 +35,7 @@ def fingerprint(recipe: Recipe, experiment: Experiment, selection: Selection | N
 
 
 def describe(
-    recipe: Recipe, experiment: Experiment, *, versions: dict[str, str], probe: str, selection: Selection | None
+    recipe: Recipe, experiment: Experiment, *, versions: dict[str, str], probe: Probe, selection: Selection | None
 ) -> Manifest:
     """The manifest of a recipe whose arms and shard size are filled in."""
     scene = experiment.scene
@@ -58,7 +59,8 @@ def describe(
         units={**STATE_UNITS, "impulse": "N s", **units},
         failures=tuple(failure.name.lower() for failure in Failure),
         versions=versions,
-        probe=probe,
+        probe=probe.rollouts,
+        functions=probe.lasting_functions,
         graph=asdict(graph_of(scene)),
         scene=scene_to_json(scene),
     )

@@ -22,7 +22,8 @@ from butfor.jobs.building.shard import default_shard_size
 from butfor.jobs.building.workers import Workers
 from butfor.jobs.planning.describing import describe, fingerprint, identity
 from butfor.jobs.planning.physics_version import physics_record, require_same_physics
-from butfor.jobs.planning.probe import installed_versions, probe, require_reproduction
+from butfor.jobs.planning.probe import installed_versions, probe
+from butfor.jobs.planning.replay import require_replay, require_same_mechanism
 from butfor.jobs.planning.selection import select
 from butfor.jobs.planning.trial import require_usable_values
 from butfor.model.experiment import Experiment
@@ -116,7 +117,11 @@ def propose(
     if recipe.shard_size is None:
         recipe = recipe.model_copy(update={"shard_size": stored.shard_size})
     _require_same_recipe(folder, stored, recipe, workers.experiment, selection)
-    workers.run(require_reproduction, stored)
+    require_same_mechanism(folder, stored, workers)
+    extends_last_shard = recipe.groups > stored.groups and stored.groups % stored.shard_size
+    if extends_last_shard and workers.experiment.scene.functions:
+        # Its file will be replaced by a longer one, which must begin with the same groups.
+        require_replay(folder, stored, [stored.shards - 1], workers)
     manifest = stored.resized(recipe.groups).with_selection(selection or stored.selection)
     return FolderManifest(manifest, is_written=existing.is_written and recipe.groups == stored.groups)
 

@@ -131,7 +131,7 @@ class _FilterSearch:
     def _note(self, start: int) -> Path | None:
         if self._notes is None:
             return None
-        block = f"{self._manifest.fingerprint} {self._manifest.probe} {start} {self._block}"
+        block = f"{self._manifest.mechanism} {start} {self._block}"
         return note_path(self._notes, hashlib.sha256(block.encode()).hexdigest()[:32])
 
     def _refuse(self, passed: int, tried: int) -> None:

@@ -16,15 +16,21 @@ from butfor.datasets.view import StorageLayout, StoredGroups
 from butfor.jobs.building.shard import BATCH_BYTES, group_bytes
 from butfor.jobs.verify.guarantees import broken_guarantees
 
+TOO_SHORT = "is too short: it is from before the dataset grew"
+
 
 def shard_problem(folder: Path, manifest: Manifest, layout: StorageLayout, index: int) -> str | None:
     """What is wrong with a shard, as the end of a sentence that begins with its name, or None."""
     try:
         with Shard(folder, manifest, index) as shard, shard.guard():
             if not shard.complete:
-                return "is too short: it is from before the dataset grew"
-            if json.loads(shard.description()).get("probe") != manifest.probe:
+                return TOO_SHORT
+            written_as = json.loads(shard.description())
+            expected = json.loads(manifest.shard_description)
+            if written_as.get("probe") != expected["probe"]:
                 return "was written by a machine that does not reproduce this dataset"
+            if written_as.get("functions") != expected.get("functions"):
+                return "was written with other Python functions"
             # The file's checksum would catch most of these too, but could not say what is wrong.
             problem = _problem_in_arrays(shard, layout, first_place=index * manifest.shard_size)
             if problem is None and not matches_checksum(shard.path):

@@ -1,4 +1,4 @@
-"""Checks a whole dataset, and rebuilds the shards that fail."""
+"""Checks a whole dataset, and rebuilds the shards that are missing or damaged."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -8,21 +8,23 @@ from pathlib import Path
 import numpy as np
 
 from butfor.arrays import Flags, Indices
+from butfor.datasets.storage.checksums import is_sound
 from butfor.datasets.storage.deleting import tidy
 from butfor.datasets.storage.folder import shard_path
 from butfor.datasets.storage.manifest import read_manifest
 from butfor.datasets.view import StorageLayout
 from butfor.errors import InputError, RunError, counted, first_few, read_count
 from butfor.jobs.building.progress import progress_bar
-from butfor.jobs.building.resuming import require_current
-from butfor.jobs.building.shard import build_shard
+from butfor.jobs.building.resimulation import mismatches
+from butfor.jobs.building.resuming import replace_shard, require_current
 from butfor.jobs.building.workers import Workers, worker_count
 from butfor.jobs.executors.local import build_locally
 from butfor.jobs.planning.physics_version import OtherPhysics, require_same_physics
 from butfor.jobs.planning.probe import require_reproduction, why_not_reproduced
+from butfor.jobs.planning.replay import require_replay, require_same_mechanism
 from butfor.jobs.planning.request import SceneSource
-from butfor.jobs.verify.integrity import shard_problem
-from butfor.jobs.verify.resimulation import mismatches, runnable_experiment
+from butfor.jobs.planning.stored_experiment import runnable_experiment
+from butfor.jobs.verify.integrity import TOO_SHORT, shard_problem
 
 DEFAULT_SAMPLE = 64
 
@@ -40,6 +42,7 @@ class Verdict:
         shards: The shards in it.
         damage: The problem of each shard that fails, by the name of its file.
         repaired: The problem that each rebuilt shard had.
+        kept: The failing shards that match their checksums, which a repair never replaces.
         resimulated: How many groups were simulated again.
         obstacle: Why none could be, where that fails the check.
         skipped: Why none could be, where that is no fault: the dataset has another physics version.
@@ -53,6 +56,7 @@ class Verdict:
     resimulated: int = 0
     obstacle: str | None = None
     skipped: str | None = None
+    kept: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [f"{name} {problem}" for name, problem in self.damage.items()]
@@ -91,10 +95,15 @@ def _complaint(verdict: Verdict) -> str:
     reason = verdict.obstacle or verdict.skipped
     if reason:
         advice = f"they cannot be rebuilt here: {reason}"
+    elif verdict.kept:
+        advice = (
+            f"a repair never replaces a shard that is as it was written ({first_few(verdict.kept)}); if this machine "
+            f"and scene are the dataset's own, move those out of the folder and run: butfor verify --repair {folder}"
+        )
     else:
         advice = f"to rebuild them, run: butfor verify --repair {folder}"
     return (
-        f"{len(verdict.damage):,} of {verdict.shards:,} shards of {folder} are missing or damaged "
+        f"{len(verdict.damage):,} of {verdict.shards:,} shards of {folder} fail "
         f"({first_few(list(verdict.damage))}); {advice}"
     )
 
@@ -114,7 +123,8 @@ def verify(
 
     Args:
         folder: The dataset.
-        repair: Rebuild the shards that fail, and check them again.
+        repair: Rebuild the shards that are missing or damaged, and check them again. One that matches its checksum
+            is never replaced.
         sample: How many evenly spaced groups to simulate again.
         scene: The scene's file or function. It is needed only if the stored scene calls Python functions.
         workers: How many CPUs to use. By default it is all that are allowed.
@@ -172,6 +182,7 @@ class _Checker:
             damage=self._by_name(damage),
             repaired=self._by_name(repaired or {}),
             resimulated=resimulated,
+            kept=list(self._by_name(self._sound(damage))),
         )
 
     def inspect(self, shards: Collection[int]) -> Problems:
@@ -191,15 +202,26 @@ class _Checker:
         differing = self._compare(workers, readable)
         self._require_majority(workers, readable, differing)
         problems = problems | differing
-        if not (repair and problems):
+        sound = self._sound(problems)
+        broken = {index: problem for index, problem in problems.items() if index not in sound}
+        # Where a sound shard does not reproduce, a rebuilt one might not be what was lost.
+        if not (repair and broken) or differing:
             return self.verdict(problems, resimulated=len(readable))
 
-        self._rebuild(workers, problems)
-        remaining = self.inspect(problems)
-        now_readable = places[self._lie_in(places, problems.keys() - remaining.keys())]
+        self._rebuild(workers, broken)
+        remaining = self.inspect(broken)
+        now_readable = places[self._lie_in(places, broken.keys() - remaining.keys())]
         remaining |= self._compare(workers, now_readable)
-        repaired = {index: problem for index, problem in problems.items() if index not in remaining}
-        return self.verdict(remaining, repaired=repaired, resimulated=len(places))
+        repaired = {index: problem for index, problem in broken.items() if index not in remaining}
+        return self.verdict(sound | remaining, repaired=repaired, resimulated=len(readable) + len(now_readable))
+
+    def _sound(self, problems: Problems) -> Problems:
+        """The problems of the shards that are as they were written. A short one is lengthened, and loses nothing."""
+        return {
+            index: problem
+            for index, problem in problems.items()
+            if problem != TOO_SHORT and is_sound(shard_path(self.folder, index))
+        }
 
     def _compare(self, workers: Workers, places: Indices) -> Problems:
         return {
@@ -218,9 +240,12 @@ class _Checker:
                 "run where the dataset was generated"
             )
 
-    def _rebuild(self, workers: Workers, shards: Collection[int]) -> None:
+    def _rebuild(self, workers: Workers, broken: Problems) -> None:
         require_current(self.folder, self.manifest)
-        build_locally(self.folder, self.manifest, sorted(shards), workers, progress=self._progress, build=build_shard)
+        require_same_mechanism(self.folder, self.manifest, workers)
+        short = sorted(index for index, problem in broken.items() if problem == TOO_SHORT)
+        require_replay(self.folder, self.manifest, short, workers)
+        build_locally(self.folder, self.manifest, sorted(broken), workers, progress=self._progress, build=replace_shard)
         tidy(self.folder, range(self.manifest.shards))
 
     def _lie_in(self, places: Indices, shards: Collection[int]) -> Flags:
