@@ -1,7 +1,6 @@
 """Predicts what a dataset will cost on this machine, by writing a few shards of it into a temporary folder."""
 
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -222,6 +221,8 @@ def _peak_memory_of_all(workers: Workers) -> int:
 
 def _peak_memory(_simulator: object = None) -> int:
     """The most memory that this process has held, in bytes."""
+    import resource  # Windows has no such module, and must still be able to import this one.
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # macOS counts bytes, and Linux kibibytes.
     return peak if sys.platform == "darwin" else peak * 1024

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -107,6 +108,9 @@ def new_folder(path: Path) -> Iterator[Path]:
                 for written in filter(Path.is_file, temporary.rglob("*")):
                     _sync(written)
                 require_free(path)
+                # Windows renames nothing over a folder, even an empty one.
+                if sys.platform == "win32" and path.exists():
+                    path.rmdir()
             except BaseException:
                 shutil.rmtree(temporary)
                 raise
@@ -156,7 +160,11 @@ def _link_unless_taken(temporary: Path, path: Path) -> None:
 
 
 def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    # Windows cannot open a folder, and syncs only a file that is open for writing.
+    on_windows = sys.platform == "win32"
+    if on_windows and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if on_windows else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:

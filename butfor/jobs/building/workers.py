@@ -36,8 +36,11 @@ STOP_SECONDS = 0.5
 
 PARENT_POLL_SECONDS = 0.2
 
-PARENTS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
-"""Terminals and schedulers send these to every process of a job. Only the parent acts on them."""
+PARENTS_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR2")
+"""Terminals and schedulers send these to every process of a job. Only the parent acts on them.
+
+They are names because Windows, which imports this module but starts no workers, has no SIGUSR2.
+"""
 
 _this_worker = threading.local()
 """Holds the `simulator` of the thread or process that reads it."""
@@ -151,7 +154,7 @@ class Workers:
 @contextmanager
 def _signals_blocked() -> Iterator[None]:
     """Block the parent's signals. Workers that start meanwhile inherit the mask, from their first instruction on."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, PARENTS_SIGNALS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.Signals[name] for name in PARENTS_SIGNALS])
     try:
         yield
     finally:
