@@ -6,6 +6,7 @@ from functools import cached_property
 
 import networkx as nx
 
+from butfor.evaluation.selection import GroupSelection
 from butfor.model.arms.interventions import Intervention, Target
 from butfor.model.arms.resolving import Arm, read_observation
 from butfor.model.experiment import Experiment
@@ -33,11 +34,11 @@ class Adjustment:
 
 @dataclass(frozen=True)
 class Observer:
-    """An analyst who knows the graph and the filter `where`, and sees what is not hidden and what is `revealed`."""
+    """An analyst who knows the graph and the `selection`, and sees what is not hidden and what is `revealed`."""
 
     experiment: Experiment
     graph: Graph
-    where: str | None
+    selection: GroupSelection
     revealed: Collection[str]
 
     def sees(self, name: str) -> bool:
@@ -74,6 +75,8 @@ class Observer:
 
         If the treatment is a component, the vector's name in the set means its other components.
         """
+        if self.selection.chosen:
+            return Adjustment(None, "the groups were chosen, perhaps by outcome, a selection that no adjustment undoes")
         cause = treatment.text
         graph = self._graph_with(treatment)
         descendants = nx.descendants(graph, cause)
@@ -100,8 +103,8 @@ class Observer:
         scene = self.experiment.scene
         graph: nx.DiGraph[str] = nx.DiGraph((edge.source, edge.target) for edge in self.graph.edges)
         graph.add_nodes_from(scene.variables)
-        if self.where:
-            condition = read_observation(self.where, scene)
+        if self.selection.where:
+            condition = read_observation(self.selection.where, scene)
             for node in condition.equation:
                 graph.add_edges_from((edge.source, _SELECTION) for edge in edges_into(condition, node, scene))
         noisy = [name for name in scene.variables if self._has_noise(name)]

@@ -18,6 +18,7 @@ from butfor.evaluation.effects.potential_outcomes import PotentialOutcomes
 from butfor.evaluation.effects.results import Curve, Effect, Effects
 from butfor.evaluation.effects.true_effects import TrueEffect, find_control_arms, repeats_vary
 from butfor.evaluation.measures import Measure, default_measures, measures_of
+from butfor.evaluation.selection import GroupSelection
 from butfor.evaluation.stored_graph import stored_graph
 
 BATCH_ROLLOUTS = 2**22
@@ -63,20 +64,23 @@ def effects(
         raise InputError(f"{dataset.folder} has no arms, so it has no effects; generate it with --do ARM")
     if not chosen or chosen.step != 1:
         raise InputError(f"groups must be an unbroken run of at least one of the {len(dataset):,}, not {groups}")
+    hidden = [name for name, variable in experiment.scene.variables.items() if variable.hidden]
     for name in revealed:
-        if name not in manifest.hidden:
-            raise InputError(f"no hidden variable {name!r} to reveal; {suggest(name, manifest.hidden)}")
+        if name not in hidden:
+            raise InputError(f"no hidden variable {name!r} to reveal; {suggest(name, hidden)}")
     names = listed(outcomes)
     measures = measures_of(dataset.layout, names) if names else default_measures(dataset.layout)
 
-    observer = Observer(experiment, stored_graph(dataset), manifest.recipe.where, revealed)
+    selection = GroupSelection.of(manifest)
+    observer = Observer(experiment, stored_graph(dataset), selection, revealed)
     control_arms = find_control_arms(experiment, _batches(dataset, chosen))
     studies = [_study(dataset, chosen, measure, observer, control_arms) for measure in measures]
     arm_by_arm = [study.effects[arm] for arm in range(len(experiment.arms)) for study in studies]
     return Effects(
         scene=experiment.scene.name,
         groups=len(chosen),
-        where=observer.where,
+        where=selection.where,
+        chosen=selection.chosen,
         resample=experiment.resample,
         arms=manifest.arms,
         outcomes=tuple(measure.name for measure in measures),
@@ -104,7 +108,7 @@ def _study(
 
     experiment = observer.experiment
     true_effects = [
-        TrueEffect(experiment, arm, measure, control_arm=control_arm, filtered=bool(observer.where))
+        TrueEffect(experiment, arm, measure, control_arm=control_arm, selected=not observer.selection.is_fair_sample)
         for arm, control_arm in enumerate(control_arms)
     ]
     responses = [DoseResponse(observer, family, first) for family in families(experiment)]
@@ -167,10 +171,10 @@ def _with_holm_correction(uncorrected: list[Effect]) -> tuple[Effect, ...]:
 
 def _general_notes(observer: Observer, measures: list[Measure], control_arms: list[int | None]) -> Iterator[str]:
     experiment = observer.experiment
-    if observer.where:
-        yield f"every effect is conditional on the observational rollout satisfying {observer.where}"
+    if not observer.selection.is_fair_sample:
+        yield f"every effect is conditional on {observer.selection.condition}"
         if experiment.resample == "all" and experiment.repeats:
-            yield "the repeats are new episodes that no filter chose, so their effects alone are unconditional"
+            yield "the repeats are new episodes that nothing selected, so their effects alone are unconditional"
     if observer.revealed:
         yield f"treated as observed: {', '.join(observer.revealed)}"
     if any(measure.cap for measure in measures):

@@ -152,6 +152,7 @@ class Effects:
         scene: The scene's name.
         groups: How many groups were used.
         where: The dataset's filter, on which every effect is conditional.
+        chosen: Whether the groups were picked from another dataset, on which every effect is conditional too.
         resample: What the dataset's repeats draw again.
         arms: The arms' texts.
         outcomes: The outcomes' names.
@@ -163,6 +164,7 @@ class Effects:
     scene: str
     groups: int
     where: str | None
+    chosen: bool
     resample: str
     arms: tuple[str, ...]
     outcomes: tuple[str, ...]

@@ -13,6 +13,8 @@ def effects_text(result: Effects) -> str:
     lines = [f"{result.scene}: {result.groups:,} groups; 95% intervals; p corrected for {tests}"]
     lines += [f"note: {note}" for note in result.notes]
     condition = f", given {result.where}" if result.where else ""
+    if result.chosen:
+        condition += ", in the chosen groups"
     for effect in result.effects:
         lines += ["", f"{effect.arm} -> {effect.outcome}{condition}"]
         lines += [f"  {label:<12} {text}" for label, text in _effect_rows(effect)]

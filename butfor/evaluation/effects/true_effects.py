@@ -50,13 +50,13 @@ class TrueEffect:
     """
 
     def __init__(
-        self, experiment: Experiment, arm: int, measure: Measure, *, control_arm: int | None, filtered: bool
+        self, experiment: Experiment, arm: int, measure: Measure, *, control_arm: int | None, selected: bool
     ) -> None:
         self._experiment = experiment
         self._arm = arm
         self._measure = measure
         self._control_arm = control_arm
-        self._filtered = filtered
+        self._selected = selected
         self._compares_repeats = repeats_vary(experiment) and (control_arm is not None or experiment.resample == "all")
 
         paired_mean = RiskDifference if measure.is_binary else Mean
@@ -172,8 +172,8 @@ class TrueEffect:
             has_fresh_noise = fired
         self._repeats_effect.add(_row_means(difference(batch.interventional[:, self._arm], controls)))
 
-        # The observational rollout is one more draw of what could have happened, unless a filter chose it.
-        draws = controls if self._filtered else np.column_stack([batch.factual, controls])
+        # The observational rollout is one more draw of what could have happened, unless it was selected.
+        draws = controls if self._selected else np.column_stack([batch.factual, controls])
         draws = draws[has_fresh_noise]
         squared_deviations = (draws - _row_means(draws)[:, None]) ** 2
         self._control_variance.add(_row_means(squared_deviations, ddof=1))

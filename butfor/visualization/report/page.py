@@ -18,6 +18,7 @@ from butfor.errors import InputError, import_extra
 from butfor.evaluation.effects.estimation import effects
 from butfor.evaluation.effects.results import Curve
 from butfor.evaluation.measures import Measure, measures_of
+from butfor.evaluation.selection import GroupSelection
 from butfor.evaluation.stored_graph import stored_graph
 from butfor.model.graph.causal_graph import Graph
 from butfor.visualization.file_names import default_path
@@ -93,6 +94,7 @@ def _contents(dataset: Dataset) -> dict[str, object]:
     return {
         "scene": scene,
         "manifest": dataset.manifest,
+        "selection": GroupSelection.of(dataset.manifest),
         "summary": summarise(dataset.folder, dataset.manifest, dataset.shards),
         "most": {"arms": MOST_ARMS, "charts": MOST_CHARTS, "rows": MOST_ROWS},
         "colors": charts.ARM_COLORS,
