@@ -72,7 +72,8 @@ def test_the_stored_repeats_factors_and_graph_score_perfectly(table):
     stored = arrays(folder)
     paths = ("group_id", "interventional/variables/distance", "control/variables/distance")
     scores = butfor.score(folder, {path: stored[path] for path in paths})
-    assert (scores["direction(distance)"], scores["energy_distance(distance)"]) == (1, 0)
+    assert scores["direction(distance)"] == 1
+    assert scores["energy_distance(distance)"] < min(0, scores.get("energy_distance(distance)", "ignore the arm").value)
 
     latents = np.column_stack([stored["observational/variables/effort"], stored["observational/variables/load"]])
     assert butfor.score(folder, {"group_id": stored["group_id"], "latents": latents})["mcc"] == pytest.approx(1)

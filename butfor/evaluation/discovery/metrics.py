@@ -29,6 +29,9 @@ class MixedGraph:
             frozenset((min(first, second), max(first, second)) for first, second in confounded if first != second),
         )
 
+    def __or__(self, other: "MixedGraph") -> "MixedGraph":
+        return MixedGraph(self.arrows | other.arrows, self.confounded | other.confounded)
+
 
 class Ratio(NamedTuple):
     """One graph's part in a metric. Over many graphs, the metric is the sum of totals over the sum of cases."""

@@ -3,7 +3,7 @@
 The truth is the edges that acted, in the latent projection onto the variables that the model saw.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -79,10 +79,11 @@ def score_graph(
             results = [compare(predicted.graph(group), true_graph(acting), lagged=lagged) for group, acting in cases]
             bootstrap.add(_terms(results))
     else:
-        in_any_group = _union(
-            _union(_acting_edges(batch.groups, contacts=contacts_matter)) for batch in groups.batches()
-        )
-        bootstrap.add(_terms([compare(predicted.graph(), true_graph(in_any_group), lagged=lagged)]))
+        in_any_group = MixedGraph.of((), ())
+        for batch in groups.batches():
+            for acting in set(_acting_edges(batch.groups, contacts=contacts_matter)):
+                in_any_group |= true_graph(acting)
+        bootstrap.add(_terms([compare(predicted.graph(), in_any_group, lagged=lagged)]))
 
     scores = bootstrap.means()
     notes = groups.notes + unscored_notes(("precision", "recall", "f1"), scores)
@@ -116,17 +117,6 @@ def _acting_edges(groups: StoredGroups, *, contacts: bool) -> Iterator[_ActingEd
             touching[row].add((bodies[first].name, bodies[second].name))
     for equations, pairs in zip(groups.observational.array("active_edges").tolist(), touching, strict=True):
         yield _ActingEdges(tuple(equations), frozenset(pairs))
-
-
-def _union(cases: Iterable[_ActingEdges]) -> _ActingEdges:
-    """What acts in any of one or more cases."""
-    remaining = iter(cases)
-    equations, touching = next(remaining)
-    for case in remaining:
-        if case.equations != equations:
-            equations = tuple(first or second for first, second in zip(equations, case.equations, strict=True))
-        touching |= case.touching
-    return _ActingEdges(equations, touching)
 
 
 def _terms(results: list[dict[str, Ratio]]) -> Terms:

@@ -12,6 +12,7 @@ from butfor.datasets.view import StoredGroups, group_batches
 from butfor.errors import InputError
 from butfor.evaluation.scores.bootstrap import BATCH_GROUPS
 from butfor.evaluation.scores.notes import first_few
+from butfor.evaluation.selection import GroupSelection
 
 BATCH_BYTES = 2**23
 
@@ -30,7 +31,7 @@ class ScoredGroups:
     Attributes:
         dataset: The dataset that they are in.
         ids: Their ids, in rising order.
-        notes: A note about the invalid ones, if there are any.
+        notes: Notes about the invalid ones, and about how the dataset selected its groups.
     """
 
     def __init__(self, dataset: Dataset, chosen: Iterable[int] | Split | None = None) -> None:
@@ -46,6 +47,9 @@ class ScoredGroups:
         if not len(self.ids):
             raise InputError(f"{dataset.folder} has no valid group among those chosen, so there is nothing to score")
         self.notes = []
+        selection = GroupSelection.of(dataset.manifest)
+        if not selection.is_fair_sample:
+            self.notes.append(f"every figure is conditional on {selection.condition}")
         invalid = np.setdiff1d(self._chosen_ids, self.ids)
         if len(invalid):
             self.notes.append(f"not scored, as the observational rollout is invalid: group {first_few(invalid)}")

@@ -7,22 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from butfor.arrays import Flags, Floats
-from butfor.datasets.view import StorageLayout
 from butfor.errors import InputError
 from butfor.evaluation.scores.bootstrap import Bootstrap, Terms, mean_terms, sign_agreement
-from butfor.evaluation.scores.energy_distance import energy_distance, sampling_distance
+from butfor.evaluation.scores.distributions import IGNORE_ARM, DistributionScorer, dependence_notes
 from butfor.evaluation.scores.groups import ScoredBatch, ScoredGroups
 from butfor.evaluation.scores.means import mean_of_defined
 from butfor.evaluation.scores.notes import count_notes, first_few, unscored_notes
 from butfor.evaluation.scores.outcomes import ScoredOutcome, outcomes_of
 from butfor.evaluation.scores.predictions import Predictions
+from butfor.evaluation.scores.repeats import why_repeats_are_unfair
 from butfor.evaluation.scores.results import MODEL, Score, Scores
 
 KIND = "interventional"
 
-IGNORE_ARM = "ignore the arm"
 IGNORE_SCENE = "ignore the scene"
-IDEAL_SAMPLER = "ideal sampler"
 
 CHANCE = np.array(0.5)
 
@@ -50,11 +48,12 @@ def score_interventions(
     if no_direction:
         names = first_few(no_direction)
         notes.append(f"the direction of an effect needs the model's observational prediction too, of {names}")
-    obstacle = _distribution_obstacle(groups, saw_hidden=saw_hidden)
+    obstacle = why_repeats_are_unfair(groups.dataset, saw_hidden=saw_hidden)
     if obstacle:
         notes.append(f"no distribution score, as {obstacle}")
 
-    scorer = _InterventionScorer(groups.dataset.layout, predictions, min_effect, scores_distribution=not obstacle)
+    distributions = None if obstacle else DistributionScorer(groups.dataset)
+    scorer = _InterventionScorer(groups, predictions, min_effect, distributions)
     bootstrap = Bootstrap()
     prediction_bytes = max(predictions.row_bytes(each.predicted_path(predictions, KIND)) for each in outcomes)
     pair_and_repeat_bytes = np.dtype(float).itemsize * arms * (arms + experiment.repeats)
@@ -67,6 +66,8 @@ def score_interventions(
     scores = bootstrap.means(manifest.arms) + scorer.commonest_order_scores()
     notes += unscored_notes(bootstrap.metrics, scores)
     notes += count_notes(scorer.counts)
+    if distributions:
+        notes += count_notes(distributions.counts) + dependence_notes(scores)
     return Scores(
         task=KIND,
         settings={
@@ -86,19 +87,6 @@ def _untreated_kind(outcome: ScoredOutcome, predictions: Predictions) -> str | N
     return kinds[0] if kinds else None
 
 
-def _distribution_obstacle(groups: ScoredGroups, *, saw_hidden: bool) -> str | None:
-    """Why the repeats are no fair test of the model's distribution, if they are not."""
-    manifest = groups.dataset.manifest
-    if not manifest.recipe.repeats:
-        return "the dataset has no repeats"
-    if manifest.hidden and manifest.recipe.resample == "future" and not saw_hidden:
-        return (
-            f"the repeats share the hidden {first_few(manifest.hidden)}; "
-            "add --saw-hidden if the model was given them, or generate with --resample all"
-        )
-    return None
-
-
 @dataclass(frozen=True)
 class _Conditions:
     """One outcome as [G, K + 1]: a column for each arm, and a last one for no intervention.
@@ -108,30 +96,33 @@ class _Conditions:
         repeat_means: The means of the repeats, and of their controls.
         predicted_means: The means of the model's samples.
         scored: Which columns are to be scored.
+        in_first_half: [G]. The scored groups go to two halves in turn.
     """
 
     twins: Floats
     repeat_means: Floats
     predicted_means: Floats
     scored: Flags
+    in_first_half: Flags
 
 
 @dataclass
 class _InterventionScorer:
     """Gives each batch's terms. It counts what it leaves out, and how often each pair of conditions rises and falls."""
 
-    layout: StorageLayout
+    groups: ScoredGroups
     predictions: Predictions
     min_effect: float
-    scores_distribution: bool
+    distributions: DistributionScorer | None
     counts: Counter[str] = field(default_factory=Counter)
     _order_counts: dict[str, Floats] = field(default_factory=dict)
+    """For each metric, [rises and falls, halves of the groups, pairs]."""
 
     def terms(self, outcome: ScoredOutcome, batch: ScoredBatch, untreated_kind: str | None) -> Terms:
         counterfactual = outcome.true_values(batch, "counterfactual")
         repeats = outcome.true_values(batch, KIND)
         factual = outcome.true_values(batch, "observational")[:, None]
-        controls = outcome.true_values(batch, "control") if self.layout.repeats_are_episodes else factual
+        controls = outcome.true_values(batch, "control") if self.groups.dataset.layout.repeats_are_episodes else factual
 
         has_truth = ~np.isnan(counterfactual) | _any_defined(repeats)
         samples = outcome.predicted_samples(self.predictions, batch, KIND, needed=has_truth)
@@ -144,29 +135,30 @@ class _InterventionScorer:
             repeat_means=np.column_stack([mean_of_defined(repeats), mean_of_defined(controls)]),
             predicted_means=np.column_stack([mean_of_defined(samples), mean_of_defined(untreated)]),
             scored=np.column_stack([batch.scored_arms, np.ones(len(factual), bool)]),
+            in_first_half=np.searchsorted(self.groups.ids, batch.groups.ids) % 2 == 0,
         )
         terms: Terms = {}
         for name, pairs in self._comparisons(has_untreated=untreated_kind is not None).items():
             if pairs:
                 terms |= self._order_terms(f"{name}({outcome.label})", conditions, pairs, by_arm=name == "direction")
-        if self.scores_distribution:
-            lost = int(np.isnan(repeats[batch.scored_arms]).sum())
-            self.counts[f"repeats are invalid or leave {outcome.label} undefined, and are not scored"] += lost
-            terms |= _distribution_terms(f"energy_distance({outcome.label})", samples, repeats, controls)
+        if self.distributions:
+            terms |= self.distributions.terms(outcome, batch, samples)
         return terms
 
     def commonest_order_scores(self) -> list[Score]:
-        """The scores of giving each pair, in every group, the order that it has most often."""
+        """The scores of giving each pair the order that it has most often in the other half of the groups."""
         scores = []
-        for metric, counts in self._order_counts.items():
-            cases = counts.sum()
+        for metric, (rises, falls) in self._order_counts.items():
+            cases = rises.sum() + falls.sum()
             if cases:
-                scores.append(Score(metric, float(counts.max(axis=0).sum() / cases), round(cases), by=IGNORE_SCENE))
+                learned = (rises - falls)[::-1]
+                right = rises * sign_agreement(learned, true=1.0) + falls * sign_agreement(learned, true=-1.0)
+                scores.append(Score(metric, float(right.sum() / cases), round(cases), by=IGNORE_SCENE))
         return scores
 
     def _comparisons(self, *, has_untreated: bool) -> dict[str, list[tuple[int, int]]]:
         """For each metric of order, the pairs of `_Conditions` columns that it compares."""
-        arms = self.layout.experiment.arms
+        arms = self.groups.dataset.experiment.arms
         pairs = list(itertools.combinations(range(len(arms)), 2))
         untreated = len(arms)
         return {
@@ -189,7 +181,8 @@ class _InterventionScorer:
         repeats_disagree = contrast(conditions.repeat_means) * true <= 0
         has_order = (np.abs(true) > self.min_effect) & ~repeats_disagree
 
-        rises_and_falls = np.array([(has_order & (true > 0)).sum(axis=0), (has_order & (true < 0)).sum(axis=0)], float)
+        halves = np.array([conditions.in_first_half, ~conditions.in_first_half], float)
+        rises_and_falls = np.array([halves @ (has_order & (true > 0)), halves @ (has_order & (true < 0))])
         self._order_counts[metric] = self._order_counts.get(metric, 0) + rises_and_falls
         without_order = conditions.scored[:, first] & conditions.scored[:, second] & ~has_order
         self.counts[f"pairs have no true order for {metric}, and are not scored"] += int(without_order.sum())
@@ -199,18 +192,6 @@ class _InterventionScorer:
             (metric, MODEL): mean_terms(right, has_order, by_arm=by_arm),
             (metric, IGNORE_ARM): mean_terms(CHANCE, has_order, by_arm=False),
         }
-
-
-def _distribution_terms(metric: str, samples: Floats, repeats: Floats, controls: Floats) -> Terms:
-    """The terms for the energy distance to `repeats` [G, K, R], from `samples` [G, K, S] and `controls` [G, C]."""
-    _, arms, draws = samples.shape
-    guesses = {MODEL: samples, IGNORE_ARM: np.repeat(controls[:, None], arms, axis=1)}
-    terms: Terms = {}
-    for by, guess in guesses.items():
-        terms[metric, by] = mean_terms(energy_distance(guess, repeats), _any_defined(repeats) & _any_defined(guess))
-    has_two_repeats = (~np.isnan(repeats)).sum(axis=2) > 1
-    terms[metric, IDEAL_SAMPLER] = mean_terms(sampling_distance(repeats, draws), has_two_repeats)
-    return terms
 
 
 def _any_defined(samples: Floats) -> Flags:

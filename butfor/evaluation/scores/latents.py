@@ -110,22 +110,29 @@ def _correlate(groups: ScoredGroups, predictions: Predictions, names: list[str],
     bootstrap = Bootstrap()
     centres = None
     for batch in groups.batches(bytes_per_group):
-        latents = _read_latents(predictions, batch, per_frame=per_frame)
         factors = _read_factors(batch.groups.observational, names, per_frame=per_frame)
+        all_defined = np.asarray(~np.isnan(factors).any(axis=-1))
+        latents = _read_latents(predictions, batch, needed=all_defined, per_frame=per_frame)
         # Sums of squares about a typical value lose no digits to a large offset.
         if centres is None:
             centres = (_column_means(factors), _column_means(latents))
         factor_centre, latent_centre = centres
-        bootstrap.add({(LATENTS, MODEL): _moments(factors - factor_centre, latents - latent_centre)})
+        # A latent that is not given stands at its centre, where it tells nothing of any factor.
+        centred_latents = np.nan_to_num(latents - latent_centre)
+        bootstrap.add({(LATENTS, MODEL): _moments(factors - factor_centre, centred_latents)})
     return _Correlations(bootstrap.sums[LATENTS, MODEL])
 
 
-def _read_latents(predictions: Predictions, batch: ScoredBatch, *, per_frame: bool) -> Floats:
-    """[G, T, D], where T is 1 for the latents of an episode."""
-    latents = predictions.read(LATENTS, batch)
-    missing = np.asarray(~np.isfinite(latents).all(axis=-1))
-    predictions.refuse_any(missing, LATENTS, batch, ["frame"] if per_frame else [], NOT_FINITE)
-    return latents if per_frame else latents[:, None]
+def _read_latents(predictions: Predictions, batch: ScoredBatch, *, needed: Flags, per_frame: bool) -> Floats:
+    """[G, T, D], where T is 1 for the latents of an episode. They can be NaN only where they are not `needed`."""
+    latents = predictions.read(LATENTS, batch).reshape(*needed.shape, -1)
+    given = np.isfinite(latents)
+    missing = needed & ~given.all(axis=-1)
+    if per_frame:
+        predictions.refuse_any(missing, LATENTS, batch, ["frame"], NOT_FINITE)
+    else:
+        predictions.refuse_any(missing[:, 0], LATENTS, batch, [], NOT_FINITE)
+    return np.where(given, latents, np.nan)
 
 
 def _read_factors(rollouts: StoredRollouts, names: list[str], *, per_frame: bool) -> Floats:

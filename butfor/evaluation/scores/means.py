@@ -12,14 +12,3 @@ def mean_of_defined(values: Floats, axis: int = -1) -> Floats:
     with np.errstate(invalid="ignore"):
         mean_excess = np.where(defined, values - lowest, 0).sum(axis=axis) / defined.sum(axis=axis)
     return np.asarray(lowest.squeeze(axis) + mean_excess)
-
-
-def noise_floor(true: Floats, repeats: Floats) -> Floats:
-    """A guess that is as far from `true` [G, K, ...] as the mean of endless `repeats` [G, K, R, ...] would be.
-
-    The mean of R repeats has noise of its own, which makes its mean squared error 1 + 1 / R times too large. So its
-    error is shrunk by √(R / (R + 1)).
-    """
-    count = (~np.isnan(repeats)).sum(axis=2)
-    error = mean_of_defined(repeats, axis=2) - true
-    return np.asarray(true + error * np.sqrt(count / (count + 1)))

@@ -64,7 +64,7 @@ def score(
         threshold: The distance in metres between its twins beyond which a body is affected.
         min_pixels: An affected body must also differ in this many pixels of some frame.
         min_effect: Two arms whose outcomes differ by this or less have no true order.
-        saw_hidden: Whether the model was given the hidden variables, so that its distribution can be scored.
+        saw_hidden: Whether the model was given the hidden variables, so that it can be compared with the repeats.
         max_lag: The longest lag, in frames, of a graph with lags.
         contacts: Whether a contact is an edge of the true graph.
         decimal_comma: Whether a table writes a half as 0,5.
@@ -94,7 +94,9 @@ def score(
             raise InputError(f"{folder} has no arms, so there is no {task} rollout to predict; generate it with --do")
         arrays = _as_arrays(given, scored, task)
         if task == "counterfactual":
-            return score_counterfactuals(scored, arrays, threshold=threshold, min_pixels=min_pixels)
+            return score_counterfactuals(
+                scored, arrays, threshold=threshold, min_pixels=min_pixels, saw_hidden=saw_hidden
+            )
         return score_interventions(scored, arrays, min_effect=min_effect, saw_hidden=saw_hidden)
 
 

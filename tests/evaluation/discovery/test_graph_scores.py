@@ -110,3 +110,16 @@ def test_a_contact_is_an_edge_only_where_it_happens(make, table):
 def test_a_wrong_edge_list_is_named(chained, table, lines, message):
     with pytest.raises(bf.InputError, match=message):
         bf.score(chained, table(*lines), variables=list("abcd"))
+
+
+def test_a_path_whose_edges_never_act_in_one_episode_is_no_edge(make, table):
+    @bf.scene(duration=0.1, fps=10)
+    def relay(s):
+        s.switch = bf.Bernoulli(0.5)
+        s.a = bf.Normal(0, 1)
+        s.link = np.where(s.switch, s.a, 0)
+        s.b = np.where(s.switch, 0, s.link) + bf.Normal(0, 1)
+
+    dataset = make(relay, groups=20, do=())
+    assert bf.score(dataset, table("source,target"), variables=["a", "b"])["shd"] == 0
+    assert bf.score(dataset, table("source,target", "a,link", "link,b"), variables=["a", "link", "b"])["shd"] == 0

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
 import butfor as bf
-from butfor.evaluation.scores.energy_distance import energy_distance, sampling_distance
+from butfor.evaluation.scores.energy_distance import (
+    mean_distance_across_episodes,
+    mean_distance_between,
+    mean_distance_within,
+)
 
 REACH, UNAIDED = "interventional/variables/reach", "observational/variables/reach"
 ORDERS = ("ranking(reach)", "direction(reach)", "dose_order(reach)")
@@ -17,14 +20,17 @@ ORDERS = ("ranking(reach)", "direction(reach)", "dose_order(reach)")
 
 def test_the_truth_scores_perfectly(gusty, truth):
     scores = bf.score(gusty, truth(gusty, REACH, UNAIDED), saw_hidden=True)
-    assert [scores[metric] for metric in (*ORDERS, "energy_distance(reach)")] == [1, 1, 1, 0]
+    assert [scores[metric] for metric in ORDERS] == [1, 1, 1]
+    assert "or the model has seen the repeats" in str(scores)
 
 
 def test_a_model_that_ignores_the_arm_scores_chance(gusty, truth):
     factual = gusty[UNAIDED]
-    scores = bf.score(gusty, truth(gusty, UNAIDED) | {REACH: np.tile(factual[:, None], 4)}, saw_hidden=True)
+    scores = bf.score(gusty, truth(gusty, UNAIDED) | {REACH: np.tile(factual[:, None, None], (4, 2))}, saw_hidden=True)
     assert [scores[metric] for metric in ORDERS] == [0.5] * 3
-    assert scores["energy_distance(reach)"] == scores.get("energy_distance(reach)", "ignore the arm").value
+    assert scores["energy_distance(reach)"] == pytest.approx(
+        scores.get("energy_distance(reach)", "ignore the arm").value
+    )
 
 
 def test_shuffled_predictions_score_chance(gusty):
@@ -44,33 +50,87 @@ def test_orders_match_a_count(make):
     assert scores.get("ranking(reach)", "ignore the scene").value == 1
 
 
+def test_ignoring_the_scene_scores_chance_where_no_order_is_commoner(make):
+    arms = [f"speed=Uniform(1,2)+0*{arm}" for arm in range(14)]
+    dataset = make(groups=8, do=arms, repeats=0)
+    scores = bf.score(dataset, {"group_id": range(8), REACH: np.zeros((8, 14))})
+    # The commonest order among the very groups that are scored would be right 64% of the time.
+    assert scores.get("ranking(reach)", "ignore the scene").value == pytest.approx(0.5, abs=0.07)
+
+
 def test_the_distribution_is_scored_only_where_the_model_could_know_it(gusty, make, truth):
     scores = bf.score(gusty, truth(gusty, REACH))
     assert not any(each.metric.startswith("energy") for each in scores.scores)
     assert "share the hidden speed" in str(scores)
-    redrawn = make(groups=150, do="speed+=0.1", repeats=4, resample="all")
-    assert bf.score(redrawn, truth(redrawn, REACH, UNAIDED, "control/variables/reach"))["direction(reach)"] == 1
-    samples = np.random.default_rng(0).uniform(1.1, 2.1, (150, 1, 8))
-    scores = bf.score(redrawn, {"group_id": range(150), REACH: samples})
-    # Two uniform draws are a third of their range apart on average.
-    for by in ("model", "ideal sampler"):
-        found = scores.get("energy_distance(reach)", by)
-        assert found.low < (1 / 4 + 1 / 8) / 3 < found.high
+    drawn = make(groups=2, do="speed=Uniform(1,2)", repeats=2, resample="all")
+    assert "share the hidden speed" in str(bf.score(drawn, truth(drawn, REACH)))
 
 
-SAMPLES = st.lists(st.floats(-10, 10), min_size=1, max_size=6)
+GROUPS = 1500
+DISTANCE = "energy_distance(reach)"
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
-@given(SAMPLES, SAMPLES)
-def test_energy_distance_agrees_with_scipy(first, second):
-    found = energy_distance(np.array([np.nan, *first]), np.array([*second, np.nan]))
-    assert found == pytest.approx(stats.energy_distance(first, second) ** 2, abs=1e-9)
+@pytest.fixture(scope="module", params=[1, 3], ids="{} repeats".format)
+def redrawn(make, request):
+    """The reach is uniform from 1 to 2, and the arm adds a quarter."""
+    return make(groups=GROUPS, do="speed+=0.25", repeats=request.param, resample="all", contacts=False)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
-@given(SAMPLES.filter(lambda samples: len(samples) > 1), st.integers(1, 9))
-def test_the_ideal_samplers_distance_comes_from_the_mean_difference_of_pairs(samples, draws):
-    mean_difference = np.mean([abs(first - second) for first, second in itertools.combinations(samples, 2)])
-    found = sampling_distance(np.array([np.nan, *samples]), draws)
-    assert found == pytest.approx(mean_difference * (1 / len(samples) + 1 / draws), abs=1e-9)
+def assert_near(score, expected):
+    """Within about three standard errors."""
+    assert score.value == pytest.approx(expected, abs=0.75 * (score.high - score.low))
+
+
+@pytest.mark.parametrize("samples", [2, 3, 4])
+def test_the_true_distribution_scores_zero_and_beats_a_point_guess_however_few_its_samples(redrawn, samples):
+    def scored(values):
+        return bf.score(redrawn, {"group_id": range(GROUPS), REACH: values})
+
+    draws = np.random.default_rng(samples).uniform(1.25, 2.25, (GROUPS, 1, samples))
+    ideal = scored(draws)
+    point = scored(np.full_like(draws, 1.75)).get(DISTANCE)
+    assert_near(ideal.get(DISTANCE), 0)
+    assert "too far below 0" not in str(ideal)
+    # A uniform draw is a quarter of its range from the middle on average, and a third from another draw.
+    assert_near(point, 2 / 4 - 1 / 3)
+    assert ideal.get(DISTANCE).high < point.low
+
+
+def test_ignoring_the_arm_scores_as_a_sampler_with_its_own_noise_would(redrawn):
+    draws = np.random.default_rng(0).uniform(1, 2, (GROUPS, 1, 8))
+    scores = bf.score(redrawn, {"group_id": range(GROUPS), REACH: draws})
+    # Between two unit uniforms that are d apart, twice the integral of (F - G)² is 2 d² (1 - d / 3).
+    for by in ("model", "ignore the arm"):
+        assert_near(scores.get(DISTANCE, by), 2 * 0.25**2 * (1 - 0.25 / 3))
+    assert scores.get(DISTANCE, "ignore the arm").low > scores.get(DISTANCE, "ideal sampler").value == 0
+
+
+def test_a_single_sample_has_an_order_and_no_distance(redrawn):
+    scores = bf.score(redrawn, {"group_id": range(GROUPS), REACH: np.full((GROUPS, 1), 2), UNAIDED: np.ones(GROUPS)})
+    assert scores["direction(reach)"] == 1
+    assert all(each.metric != DISTANCE for each in scores.scores)
+    assert "give two or more independent samples" in str(scores)
+
+
+def test_a_selected_counterfactual_is_no_draw_from_the_repeats_distribution(make):
+    dataset = make(groups=3, do="speed+=0.25", resample="all", where="reach > 1.8")
+    scores = bf.score(dataset, {"group_id": dataset["group_id"], REACH: np.ones((3, 1, 2))})
+    assert all(each.metric != DISTANCE for each in scores.scores)
+    assert "raise --repeats" in str(scores)
+
+
+DRAWS = st.lists(st.floats(-10, 10) | st.just(np.nan), min_size=5, max_size=5)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(DRAWS, DRAWS)
+def test_mean_distances_are_those_of_the_pairs(first, second):
+    def expected(left, right, pairs):
+        distances = [abs(left[i] - right[j]) for i, j in pairs if not np.isnan(left[i] - right[j])]
+        return pytest.approx(np.mean(distances) if distances else np.nan, abs=1e-9, nan_ok=True)
+
+    every = list(itertools.product(range(5), repeat=2))
+    different = list(itertools.permutations(range(5), 2))
+    assert mean_distance_within(np.array(first)) == expected(first, first, different)
+    assert mean_distance_between(np.array(first), np.array(second)) == expected(first, second, every)
+    assert mean_distance_across_episodes(np.array(first), np.array(second)) == expected(first, second, different)

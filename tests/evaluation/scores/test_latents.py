@@ -25,3 +25,19 @@ def test_latents_of_each_frame_are_scored_against_series_and_state(stopped, tabl
     scores = bf.score(stopped, table("group_id,frame,p,q", *rows), task="latents", variables=["ball.position", "gust"])
     assert scores["mcc"] == pytest.approx((1 + np.corrcoef(x.ravel(), x.ravel() ** 2)[0, 1]) / 2)
     assert "constant, and not scored: ball.position.y, ball.position.z" in scores.notes
+
+
+def test_the_true_factors_score_perfectly_where_some_are_undefined(make):
+    @bf.scene(duration=0.3, fps=10, substeps=1)
+    def sometimes(s):
+        s.height = bf.Uniform(1, 2)
+        s.ball = bf.Body(bf.Sphere(0.1), position=(0, 0, s.height), present=bf.Bernoulli(0.5))
+
+    dataset = make(sometimes, groups=12, do=())
+    z = dataset["observational/position"][:, :, 0, 2]
+    height = np.broadcast_to(dataset["observational/variables/height"][:, None], z.shape)
+    given = {"group_id": range(12), "latents": np.dstack([z, height])}
+    assert np.isnan(z).any()
+    assert bf.score(dataset, given, variables=["height", "ball.position.z"])["mcc"] == pytest.approx(1)
+    with pytest.raises(bf.InputError, match="NaN"):
+        bf.score(dataset, given, variables=["height"])
