@@ -4,7 +4,8 @@ import math
 
 from butfor.compiled.bits import first_bit, without_first_bit
 from butfor.compiled.kernels import inlined, routine
-from butfor.compiled.vectors import Vector, add, matrix, subtract
+from butfor.compiled.vectors import Matrix, Vector, add, matrix, subtract
+from butfor.sim.engines.mujoco.contact_scratch import Hull
 from butfor.sim.engines.mujoco.tables import RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.pairs import CONTACT_MARGIN
@@ -25,22 +26,27 @@ def update_box(work: Workspace, index: int) -> None:
     if shape == PLANE:
         extent = UNBOUNDED
     elif shape == SPHERE:
-        extent = body.half_size
+        extent = add(body.half_size, MARGINS)
     else:
-        x, y, z = body.half_size
-        rotation = matrix(body.orientation)
-        extent = (
-            abs(rotation[0]) * x + abs(rotation[1]) * y + abs(rotation[2]) * z,
-            abs(rotation[3]) * x + abs(rotation[4]) * y + abs(rotation[5]) * z,
-            abs(rotation[6]) * x + abs(rotation[7]) * y + abs(rotation[8]) * z,
-        )
-    extent = add(extent, MARGINS)
+        extent = box_extent(matrix(body.orientation), body.half_size)
     body.low = subtract(body.position, extent)
     body.high = add(body.position, extent)
 
 
+@inlined
+def box_extent(rotation: Matrix, half_size: Vector) -> Vector:
+    """How far a turned box and its contact margin reach from its centre, along each of the world's axes."""
+    x, y, z = half_size
+    extent = (
+        abs(rotation[0]) * x + abs(rotation[1]) * y + abs(rotation[2]) * z,
+        abs(rotation[3]) * x + abs(rotation[4]) * y + abs(rotation[5]) * z,
+        abs(rotation[6]) * x + abs(rotation[7]) * y + abs(rotation[8]) * z,
+    )
+    return add(extent, MARGINS)
+
+
 @routine
-def boxes_meet(a: RigidBody, b: RigidBody) -> bool:
+def boxes_meet(a: RigidBody | Hull, b: RigidBody | Hull) -> bool:
     ax, ay, az = subtract(a.high, b.low)
     bx, by, bz = subtract(b.high, a.low)
     return (ax > 0) & (bx > 0) & (ay > 0) & (by > 0) & (az > 0) & (bz > 0)

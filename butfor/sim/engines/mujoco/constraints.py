@@ -9,14 +9,19 @@ import math
 from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import X_AXIS, Y_AXIS, Vector, cross, dot, length, scale, subtract
 from butfor.sim.engines.motors import LIMIT_RECOVERY, force_limit, motor_force, motor_inertia
-from butfor.sim.engines.mujoco.jacobian import add_row, entries_of, inverse_mass
+from butfor.sim.engines.mujoco.jacobian import add_row, entries_of, inverse_mass, scale_row
 from butfor.sim.engines.mujoco.law import CONTACT_ROWS, SOFTNESS, target_speed
 from butfor.sim.engines.mujoco.native import CONTACT_ROW, LIMIT_ROW, MOTOR_ROW, MjData
 from butfor.sim.engines.mujoco.tables import NO_DOF, PointContact, RowBlock
 from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
+from butfor.sim.engines.pairs import CONTACT_MARGIN
+from butfor.sim.engines.primitives import SPHERE
 
 LEAST_FRICTION = 1e-5
-"""MuJoCo's elliptic cone divides by the coefficient."""
+"""MuJoCo's elliptic cone divides by the coefficient. For a smaller one, the tangents' rows are scaled down instead."""
+
+STEEPEST_SUPPORT = 0.5
+"""A contact may bear weight if the cosine of its normal with the vertical is above this."""
 
 LIMIT_SOFTNESS = 1e-6
 """A joint limit's compliance, as a share of its inverse effective mass."""
@@ -110,8 +115,15 @@ def add_contact_rows(work: Workspace, contact: PointContact, rank: int, heaviest
 
     a = work.bodies[contact.first]
     b = work.bodies[contact.second]
-    friction = max(math.sqrt(a.friction * b.friction), LEAST_FRICTION)
+    friction = math.sqrt(a.friction * b.friction)
     restitution = math.sqrt(a.restitution * b.restitution)
+    if friction < LEAST_FRICTION:
+        for axis in range(1, CONTACT_ROWS):
+            scale_row(work, row + axis, friction / LEAST_FRICTION)
+        friction = LEAST_FRICTION
+    if contact.inert:
+        for axis in range(CONTACT_ROWS):
+            scale_row(work, row + axis, 0.0)
 
     cone = problem.contact[rank]
     cone.dim = CONTACT_ROWS
@@ -121,9 +133,23 @@ def add_contact_rows(work: Workspace, contact: PointContact, rank: int, heaviest
 
     target = work.targets[rank]
     target.row = row
-    target.gap = contact.gap
+    target.gap = CONTACT_MARGIN if contact.inert else contact.gap
     target.friction = friction
-    target.normal_speed = target_speed(contact.gap, problem.efc_vel[row], restitution, work.step)
+    target.restitution = restitution
+    target.normal_speed = target_speed(target.gap, problem.efc_vel[row], restitution, work.step)
+    target.pair = contact.first * work.body_count + contact.second
+    target.support = contact.inert or _may_bear_weight(work, contact)
+
+
+@inlined
+def _may_bear_weight(work: Workspace, contact: PointContact) -> bool:
+    """Whether a contact is level enough to be a support. Two movable balls pass on an impact in any direction."""
+    a = work.bodies[contact.first]
+    b = work.bodies[contact.second]
+    both_balls = work.shapes[contact.first].shape == SPHERE and work.shapes[contact.second].shape == SPHERE
+    if both_balls and not (a.fixed or b.fixed):
+        return False
+    return dot(contact.normal, a.gravity) ** 2 > STEEPEST_SUPPORT**2 * dot(a.gravity, a.gravity)
 
 
 @routine

@@ -63,7 +63,7 @@ def is_flat_towards(work: Workspace, geom: int, direction: Vector) -> bool:
     kind = work.geoms[geom].type
     if kind == CYLINDER_GEOM:
         return abs(rotate(inverse(work.geom_data[0].geom_xquat[geom]), direction)[2]) > CAP_COSINE
-    return kind == BOX_GEOM or kind == MESH_GEOM
+    return kind in (BOX_GEOM, MESH_GEOM)
 
 
 @routine

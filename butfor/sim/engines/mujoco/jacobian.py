@@ -119,3 +119,22 @@ def find_row_accelerations(work: Workspace, acceleration: CArray[float]) -> None
         in_first = _inner_product(entries_of(work, first), acceleration + first.first_dof, first.dof_count)
         in_second = _inner_product(entries_of(work, second), acceleration + second.first_dof, second.dof_count)
         work.row_accelerations[row] = in_first + in_second
+
+
+@routine
+def apply_row_force(work: Workspace, row: int, force: float, acceleration: CArray[float]) -> None:
+    """Add what a force on one row gives to an acceleration of the island's DOFs."""
+    for block in (work.first_blocks[row], work.second_blocks[row]):
+        entries = entries_of(work, block)
+        for dof in range(block.dof_count):
+            acceleration[block.first_dof + dof] += force * entries[dof]
+
+
+@routine
+def scale_row(work: Workspace, row: int, factor: float) -> None:
+    """Multiply a row, and so its velocity and the effect of its force, by a factor."""
+    work.problem[0].efc_vel[row] *= factor
+    for block in (work.first_blocks[row], work.second_blocks[row]):
+        entries = entries_of(work, block)
+        for dof in range(block.dof_count):
+            entries[dof] *= factor

@@ -9,6 +9,7 @@ A contact has three rows: its normal, along which a positive speed opens it, and
 import math
 
 from butfor.compiled.kernels import routine
+from butfor.compiled.vectors import Vector
 from butfor.sim.engines.mujoco.native import MjData
 from butfor.sim.engines.records import CArray
 
@@ -39,12 +40,20 @@ class ContactTarget:
     row: int  # its normal's
     gap: float
     friction: float
+    restitution: float
     normal_speed: float  # the least that it should have after the step
     guessed_slip: float
     slip: float  # in the last solution
     error: float  # in the normal speed, from the wrong guess
     previous_slip: float
     previous_error: float
+
+    # For `rounds`.
+    pair: int  # the same for the contacts of two bodies, which follow each other
+    support: bool
+    speed: float  # along the normal, after the last round
+    colliding: bool  # in this round
+    earlier_force: Vector  # the sum over the rounds so far
 
 
 @routine

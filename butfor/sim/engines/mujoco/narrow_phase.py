@@ -1,36 +1,53 @@
 """The points at which two bodies touch, from MuJoCo's collision function for each pair of their geoms."""
 
-import numpy as np
-
 from butfor.compiled.kernels import inlined, routine
-from butfor.compiled.structs import call
-from butfor.compiled.vectors import add, compose, length, matrix, rotate, scale, subtract
-from butfor.sim.engines.mujoco.native import GEOM_TYPES, MjModel
+from butfor.compiled.vectors import add, rotate, subtract
+from butfor.sim.engines.mujoco.broad_phase import UNBOUNDED, box_extent, boxes_meet
+from butfor.sim.engines.mujoco.first_touch import find_first_touch, may_have_turned
+from butfor.sim.engines.mujoco.geoms import collide_geoms, place_geom, size_geom
 from butfor.sim.engines.mujoco.tables import BodyShape, RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.pairs import CONTACT_MARGIN
-from butfor.sim.engines.primitives import CAPSULE, COMPOUND, CYLINDER, PLANE, SPHERE
+from butfor.sim.engines.primitives import COMPOUND, PLANE
 
 
 @routine
 def collide(work: Workspace, first: int, second: int, a: RigidBody, b: RigidBody) -> None:
     """Add the contacts of two bodies, posed as `a` and `b`, to `work.contacts`. Those with no room are only counted."""
+    scratch = work.contact_scratch[0]
+    if work.contact_count == 0:
+        scratch.manifold_count = 0
     first_shape = work.shapes[first]
     second_shape = work.shapes[second]
-    for second_geom in range(second_shape.first_geom, second_shape.end_geom):
-        _place_geom(work, b, second_shape, second_geom)
+    _place_geoms(work, a, first_shape)
+    _place_geoms(work, b, second_shape)
+    has_parts = first_shape.shape == COMPOUND or second_shape.shape == COMPOUND
+    if has_parts:
+        _fit_boxes(work, a, first_shape)
+        _fit_boxes(work, b, second_shape)
+
     for first_geom in range(first_shape.first_geom, first_shape.end_geom):
-        _place_geom(work, a, first_shape, first_geom)
         for second_geom in range(second_shape.first_geom, second_shape.end_geom):
-            for index in range(_collide_geoms(work, first_geom, second_geom)):
-                found = work.geom_contacts[index]
-                contact = work.contacts[min(work.contact_count, work.contact_room)]
-                contact.first = first
-                contact.second = second
-                contact.gap = found.dist
-                contact.point = found.pos
-                contact.normal = found.normal
-                work.contact_count += 1
+            if has_parts and not boxes_meet(scratch.hulls[first_geom], scratch.hulls[second_geom]):
+                continue
+            count = collide_geoms(work, first_geom, second_geom, CONTACT_MARGIN)
+            if count == 0:
+                continue
+            start = work.contact_count
+            depth = _add_contacts(work, first, second, count)
+            if scratch.measuring or work.contact_count > work.contact_room:
+                continue
+            manifold = scratch.manifolds[scratch.manifold_count]
+            scratch.manifold_count += 1
+            manifold.first_geom = first_geom
+            manifold.second_geom = second_geom
+            manifold.start = start
+            if may_have_turned(work, manifold, depth):
+                count = find_first_touch(work, manifold)
+                if count > 0:
+                    work.contact_count = start
+                    _add_contacts(work, first, second, count)
+            manifold.end = work.contact_count
 
 
 @routine
@@ -40,7 +57,9 @@ def overlap_depth(work: Workspace, first: int, second: int, a: RigidBody, b: Rig
     It replaces `work.contacts`. Their deepest contact, if they have one, is left first.
     """
     work.contact_count = 0
+    work.contact_scratch[0].measuring = True
     collide(work, first, second, a, b)
+    work.contact_scratch[0].measuring = False
     if work.contact_count == 0:
         return 0.0
     for index in range(1, min(work.contact_count, work.contact_room)):
@@ -50,52 +69,42 @@ def overlap_depth(work: Workspace, first: int, second: int, a: RigidBody, b: Rig
 
 
 @inlined
-def _place_geom(work: Workspace, body: RigidBody, shape: BodyShape, geom: int) -> None:
-    """Give MuJoCo the pose of one of a body's geoms, and its size if that can change."""
-    position = body.position
-    orientation = body.orientation
-    if shape.shape == COMPOUND:
-        part = work.geoms[geom]
-        position = add(position, rotate(orientation, part.position))
-        orientation = compose(orientation, part.orientation)
-    elif shape.shape != PLANE:
-        _size_geom(work.geom_model[0], body, shape.shape, geom)
-    data = work.geom_data[0]
-    data.geom_xpos[geom] = position
-    data.geom_xquat[geom] = orientation
-    data.geom_xmat[geom] = matrix(orientation)
+def _place_geoms(work: Workspace, body: RigidBody, shape: BodyShape) -> None:
+    if shape.shape != COMPOUND and shape.shape != PLANE:
+        size_geom(work.geom_model[0], body, shape.shape, shape.first_geom)
+    for geom in range(shape.first_geom, shape.end_geom):
+        place_geom(work, shape.shape, geom, body.position, body.orientation)
 
 
 @routine
-def _size_geom(model: MjModel, body: RigidBody, shape: int, geom: int) -> None:
-    radius, _, half_height = body.half_size
-    if shape == CAPSULE:
-        model.geom_size[geom] = radius, half_height - radius, 0.0
-    elif shape == CYLINDER:
-        model.geom_size[geom] = radius, half_height, 0.0
-    else:
-        model.geom_size[geom] = body.half_size
-    model.geom_rbound[geom] = radius if shape == SPHERE else length(body.half_size)
+def _fit_boxes(work: Workspace, body: RigidBody, shape: BodyShape) -> None:
+    """Fit `low` and `high` to each of a body's placed geoms."""
+    data = work.geom_data[0]
+    for geom in range(shape.first_geom, shape.end_geom):
+        hull = work.contact_scratch[0].hulls[geom]
+        centre = data.geom_xpos[geom]
+        half_size = body.half_size
+        if shape.shape == COMPOUND:
+            centre = add(centre, rotate(data.geom_xquat[geom], hull.centre))
+            half_size = hull.half_size
+        extent = UNBOUNDED if shape.shape == PLANE else box_extent(data.geom_xmat[geom], half_size)
+        hull.low = subtract(centre, extent)
+        hull.high = add(centre, extent)
 
 
 @inlined
-def _collide_geoms(work: Workspace, first: int, second: int) -> int:
-    """Fill `work.geom_contacts` for two placed geoms, and count them. Normals point to the second geom."""
-    # MuJoCo's table of functions wants the lower type first. A plane has the lowest.
-    swapped = work.geoms[first].type > work.geoms[second].type
-    lower = second if swapped else first
-    higher = first if swapped else second
-
-    radii = work.geom_model[0].geom_rbound
-    if radii[lower] > 0:
-        centres = work.geom_data[0].geom_xpos
-        if length(subtract(centres[lower], centres[higher])) > radii[lower] + radii[higher] + CONTACT_MARGIN:
-            return 0
-
-    collider = work.colliders[work.geoms[lower].type * GEOM_TYPES + work.geoms[higher].type]
-    arguments = work.geom_model, work.geom_data, work.geom_contacts, np.int32(lower), np.int32(higher), CONTACT_MARGIN
-    count: int = call(collider, arguments)
-    if swapped:
-        for index in range(count):
-            work.geom_contacts[index].normal = scale(work.geom_contacts[index].normal, -1.0)
-    return count
+def _add_contacts(work: Workspace, first: int, second: int, count: int) -> float:
+    """Append the first `count` of `work.geom_contacts` as contacts of two bodies, and return their depth, or zero."""
+    depth = 0.0
+    for index in range(count):
+        found = work.geom_contacts[index]
+        contact = work.contacts[min(work.contact_count, work.contact_room)]
+        contact.first = first
+        contact.second = second
+        contact.gap = found.dist
+        contact.point = found.pos
+        contact.normal = found.normal
+        contact.inert = False
+        work.contact_count += 1
+        depth = max(depth, -found.dist)
+    return depth

@@ -8,6 +8,7 @@ from butfor.compiled.vectors import ZERO, Vector, cross, dot, scale
 from butfor.sim.engines.energy import impulse_share
 from butfor.sim.engines.mujoco.jacobian import find_row_accelerations, inverse_mass, island_dofs
 from butfor.sim.engines.mujoco.law import CONTACT_ROWS, revise_references, set_reference, slip_after
+from butfor.sim.engines.mujoco.rounds import begin_rounds, end_rounds, needs_rounds, next_round
 from butfor.sim.engines.mujoco.workspace import Workspace
 
 SOLVER_TOLERANCE = 1e-8
@@ -22,13 +23,28 @@ CANCEL_LOSSLESS = True
 
 @routine
 def solve(work: Workspace, contact_count: int, lightest_mass: float) -> None:
-    """Fill the problem's `qacc` and `efc_force`, and leave the solution's `work.row_accelerations`.
-
-    Each pass solves for guessed slips, and starts from the last pass. The first starts from the last step.
-    """
-    problem = work.problem[0]
-    problem.ncon = contact_count
+    """Fill the problem's `qacc` and `efc_force`, and leave the solution's `work.row_accelerations`."""
+    work.problem[0].ncon = contact_count
     work.solver_options[0].tolerance = SOLVER_TOLERANCE * lightest_mass
+    has_rounds = contact_count > 1 and needs_rounds(work, contact_count)
+    if has_rounds:
+        begin_rounds(work, contact_count)
+    is_round = has_rounds
+    rounds = 0
+    while True:
+        _solve_targets(work, contact_count)
+        if not is_round:
+            break
+        rounds += 1
+        is_round = next_round(work, contact_count, rounds)
+    if has_rounds:
+        end_rounds(work, contact_count)
+
+
+@inlined
+def _solve_targets(work: Workspace, contact_count: int) -> None:
+    """Each pass solves for guessed slips, and starts from the last pass. The first starts from the last solve."""
+    problem = work.problem[0]
     find_row_accelerations(work, problem.qacc_warmstart)
     for rank in range(contact_count):
         target = work.targets[rank]
