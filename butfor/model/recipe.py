@@ -178,7 +178,10 @@ def _load_yaml(path: Path) -> object:
 
 
 def _check_structure(text: bytes) -> None:
-    """Refuse deep nesting and aliases, with which a small file can take any amount of memory."""
+    """Refuse deep nesting and aliases, with which a small file can take any amount of memory, and tags and anchors.
+
+    YAML would drop those from a value, and so read `where: ! falls` as `where: falls`.
+    """
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):
         if isinstance(event, yaml.CollectionStartEvent):
@@ -188,6 +191,18 @@ def _check_structure(text: bytes) -> None:
             depth -= 1
         elif isinstance(event, yaml.AliasEvent):
             raise InputError(f"*{event.anchor} refers to another part of the file; write the value out")
+        if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent):
+            _refuse_markup(event)
+
+
+def _refuse_markup(event: yaml.ScalarEvent | yaml.CollectionStartEvent) -> None:
+    line = event.start_mark.line + 1 if event.start_mark else 0
+    if event.tag is not None:
+        raise InputError(
+            f"the ! on line {line} begins a YAML tag; to negate, write 'not', and put other text in quotes"
+        )
+    if event.anchor is not None:
+        raise InputError(f"the & on line {line} begins a YAML anchor; remove it, or put the text in quotes")
 
 
 class _RecipeLoader(yaml.BaseLoader):
