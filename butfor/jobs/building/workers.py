@@ -1,6 +1,5 @@
 """The threads or processes of one machine, each with a simulator of its own."""
 
-import math
 import os
 import signal
 import threading
@@ -42,6 +41,9 @@ PARENTS_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR2")
 They are names because Windows, which imports this module but starts no workers, has no SIGUSR2.
 """
 
+_WORKER_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+"""loky would restart a worker that has grown by 300 MB, which PyBullet's worlds do without leaking."""
+
 _this_worker = threading.local()
 """Holds the `simulator` of the thread or process that reads it."""
 
@@ -75,7 +77,7 @@ class Workers:
             self._pool = ThreadPoolExecutor(self.count, initializer=self._prepare_thread)
         else:
             self._pool = loky.ProcessPoolExecutor(
-                self.count, initializer=_prepare_process, initargs=(experiment, os.getpid())
+                self.count, initializer=_prepare_process, initargs=(experiment, os.getpid()), env=_WORKER_ENVIRONMENT
             )
 
     def __enter__(self) -> Self:
@@ -162,8 +164,6 @@ def _signals_blocked() -> Iterator[None]:
 
 
 def _prepare_process(experiment: Experiment, parent: int) -> None:
-    # loky restarts a worker that has grown by 300 MB, which PyBullet's worlds do without leaking.
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     _this_worker.simulator = Simulator(experiment)
 
