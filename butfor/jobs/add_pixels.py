@@ -1,10 +1,12 @@
 """Adds pixels to a dataset.
 
 Each shard is replaced by a complete copy that has them, and the manifest lists them only once all shards do. So the
-dataset can be read throughout, and ends up as `generate --render` would have written it.
+dataset can be read throughout, and ends up as `generate --render` would have written it. Where pixels are to be
+replaced, the copies wait in a hidden folder until all are drawn.
 """
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +17,9 @@ from butfor.datasets.pixels.paths import is_pixel_path
 from butfor.datasets.reader import load
 from butfor.datasets.storage.checksums import matches_checksum
 from butfor.datasets.storage.deleting import tidy
+from butfor.datasets.storage.folder import REDRAWN, reporting_faults, shard_path
 from butfor.datasets.storage.manifest import Manifest, read_manifest, write_manifest
-from butfor.datasets.storage.shards import Shard, ShardError
+from butfor.datasets.storage.shards import Shard, ShardError, survey
 from butfor.datasets.storage.writer import PackedArrays, pack, write_shard
 from butfor.datasets.summary import Summary, summarise
 from butfor.errors import InputError, RunError
@@ -65,24 +68,34 @@ def add_pixels(
 
     if not os.access(folder, os.W_OK):
         raise InputError(f"there is no permission to write in {folder}; copy it, or draw frames on demand")
-    if not wanted.recipe.has_pixels_of(current.recipe):
-        if not overwrite:
-            raise InputError(f"{folder} has {current.recipe.pixels_text}; add --overwrite to replace them")
-        # The manifest must stop listing the old pixels before the first shard loses them.
-        current = current.with_settings(render=(), resolution=None)
-        write_manifest(folder, current, dataset.scene)
+    loses_pixels = not wanted.recipe.has_pixels_of(current.recipe)
+    if loses_pixels and not overwrite:
+        raise InputError(f"{folder} has {current.recipe.pixels_text}; add --overwrite to replace them")
 
-    redrawing = _Redrawing(folder, current, wanted)
+    waiting = folder / REDRAWN
+    redrawing = _Redrawing(folder, current, wanted, target=waiting if loses_pixels else folder)
+    with reporting_faults(redrawing.target):
+        redrawing.target.mkdir(exist_ok=True)
     # Nothing is simulated, so the dataset's own engine need not be installed.
     experiment = replace(dataset.experiment, engine=DEFAULT_ENGINE)
-    with Workers(experiment, workers) as pool, progress_bar(len(dataset), shown=progress) as bar:
+    try:
+        with Workers(experiment, workers) as pool, progress_bar(len(dataset), shown=progress) as bar:
+            for index in shards:
+                redrawing.copy_shard(index, pool, bar.update)
+        redrawing.require_undisturbed()
+    except (InputError, RunError):
+        shutil.rmtree(waiting, ignore_errors=True)
+        raise
+    if loses_pixels:
+        # The manifest must stop listing the old pixels before the first shard loses them.
+        write_manifest(folder, current.with_settings(render=(), resolution=None), dataset.scene)
         for index in shards:
-            redrawing.replace_shard(index, pool, bar.update)
+            shard_path(waiting, index).replace(shard_path(folder, index))
     # This opens every shard as the new manifest describes it, so it also checks that each has the pixels.
     summary = summarise(folder, wanted, shards)
-    redrawing.require_undisturbed()
     write_manifest(folder, wanted, dataset.scene)
     tidy(folder, shards)
+    shutil.rmtree(waiting, ignore_errors=True)
     return summary
 
 
@@ -101,16 +114,17 @@ def _wanted_manifest(
 
 @dataclass(frozen=True)
 class _Redrawing:
-    """Takes a folder's shards from what its `current` manifest describes to what the `wanted` one does."""
+    """Copies a folder's shards, which its `current` manifest describes, to `target` as the `wanted` one does."""
 
     folder: Path
     current: Manifest
     wanted: Manifest
+    target: Path
 
-    def replace_shard(self, index: int, workers: Workers, advance: Advance) -> None:
-        """Replace a shard by a copy with the wanted pixels, unless an earlier run has."""
+    def copy_shard(self, index: int, workers: Workers, advance: Advance) -> None:
+        """Write a copy of a shard with the wanted pixels, unless an earlier run has."""
         with Shard(self.folder, self.current, index) as shard:
-            if shard.description() == self.wanted.shard_description:
+            if self._is_copied(index):
                 advance(shard.groups)
                 return
             # The copy gets a checksum of its own, which would hide any damage for good.
@@ -118,7 +132,7 @@ class _Redrawing:
                 raise ShardError(shard.path, "has changed since it was written")
             copied = [shard.dataset(path) for path in shard.paths if not is_pixel_path(path)]
             pixels = self._pixels(shard, self.current.groups_in([index]), workers, advance)
-            write_shard(self.folder, self.wanted, index, pixels, copied=copied)
+            write_shard(self.target, self.wanted, index, pixels, copied=copied)
 
     def require_undisturbed(self) -> None:
         now = read_manifest(self.folder)
@@ -126,6 +140,12 @@ class _Redrawing:
             raise RunError(
                 f"another command changed {self.folder} while it was being drawn; when that ends, run this again"
             )
+
+    def _is_copied(self, index: int) -> bool:
+        if not survey(self.target, self.wanted, [index]).finished:
+            return False
+        with Shard(self.target, self.wanted, index) as copy:
+            return copy.description() == self.wanted.shard_description
 
     def _pixels(self, shard: Shard, groups: int, workers: Workers, advance: Advance) -> Iterator[PackedArrays]:
         """The calibration and the channels of a shard's groups, a batch at a time."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from butfor.datasets.storage.deleting import tidy
 from butfor.datasets.storage.manifest import Manifest
+from butfor.datasets.storage.overwriting import discard_replaced, undoing_failed_overwrite
 from butfor.datasets.summary import Summary, summarise
 from butfor.errors import RunError
 from butfor.jobs.building.parts import WHOLE, JobPart, read_part
@@ -62,7 +63,7 @@ def generate(
         workers: How many CPUs to use. By default it is all that are allowed.
         part: "I/N" or (I, N), to build only shards I, I + N, I + 2N and so on, with I from 0.
         dask: The address of a Dask scheduler, a cluster or a client, to build the shards on.
-        overwrite: Replace the dataset that the folder holds.
+        overwrite: Replace the dataset that the folder holds. It is deleted only once the new one is complete.
         progress: Show a progress bar.
 
     Returns:
@@ -77,6 +78,7 @@ def generate(
     job_part = read_part(part, overwrite=overwrite)
     with (
         nullcontext() if dask is None else connection(dask) as client,
+        undoing_failed_overwrite(folder, overwrite=overwrite),
         Workers(request.experiment, worker_count(request.workers)) as pool,
     ):
         manifest = plan(folder, request.recipe, pool, overwrite=overwrite, progress=progress, part=job_part)
@@ -101,6 +103,7 @@ def conclude(folder: Path, manifest: Manifest, shards: Sequence[int], *, part: J
     require_current(folder, manifest)
     # Tidying lists the folder, which makes a network file system show what other machines have just written.
     tidy(folder, frozenset(shards))
+    discard_replaced(folder)
     part_name = None if len(shards) == manifest.shards else str(part)
     summary = summarise(folder, manifest, shards, part=part_name)
     complaint = summary.complaint()

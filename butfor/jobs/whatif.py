@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from butfor.arrays import Flags, Indices
 from butfor.datasets.reader import load
 from butfor.datasets.storage.manifest import Manifest, Selection
+from butfor.datasets.storage.overwriting import undoing_failed_overwrite
 from butfor.datasets.storage.shards import survey
 from butfor.datasets.summary import Summary
 from butfor.errors import InputError, RunError
@@ -102,7 +103,7 @@ def whatif(
         if to_build.any():
             _require_factual(source_folder, source, stored, places[to_build], workers=workers, progress=progress)
 
-    with Workers(experiment, workers) as pool:
+    with undoing_failed_overwrite(output, overwrite=overwrite), Workers(experiment, workers) as pool:
         manifest = plan(
             output,
             recipe,

@@ -125,9 +125,28 @@ def test_channels_add_up_and_only_overwrite_takes_any_away(folder, original, dir
     seen = []
     during_second_shard(monkeypatch, lambda: seen.append(contents(bf.load(folder))))
     add(folder, "mask", 8, overwrite=True)
-    assert seen == [contents(original)]
+    assert seen == [contents(direct)]
     assert bf.load(folder)["observational/mask"].shape[2:] == (8, 8)
     assert "observational/rgb" not in bf.load(folder).paths
+
+
+def test_old_pixels_stay_until_all_new_ones_are_drawn(folder, direct, monkeypatch):
+    add(folder)
+    before = files(folder)
+    during_second_shard(monkeypatch, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        add(folder, "mask", 8, overwrite=True)
+    assert contents(bf.load(folder)) == contents(direct)
+    drawn = (folder / ".butfor-redrawn" / "shard-00000.h5").stat().st_ino
+    add(folder, "mask", 8, overwrite=True)
+    assert (folder / "shard-00000.h5").stat().st_ino == drawn
+    assert files(folder).keys() == before.keys()
+
+    damage(folder, "observational/velocity")
+    before = files(folder)
+    with pytest.raises(bf.RunError, match="verify --repair"):
+        add(folder, "rgb", 8, overwrite=True)
+    assert files(folder) == before
 
 
 def test_a_dataset_that_grows_meanwhile_keeps_its_new_groups(folder, monkeypatch):

@@ -117,7 +117,7 @@ def test_a_task_on_a_node_with_other_physics_is_refused(folder):
     pickled = PickledExperiment.of(manifest.read_experiment(folder))
     slurm_task = SlurmTask(folder, manifest.recipe, pickled, WHOLE, [1], Allocation(10, 1, {}))
     assert_refused(folder, slurm_task, SystemExit)
-    assert_refused(folder, lambda: dask.run_task(1, dask.DaskJob(folder, manifest, pickled)))
+    assert_refused(folder, lambda: dask.DaskJob(folder, manifest, pickled)(1))
 
 
 @pytest.mark.parametrize("name", MAKERS)

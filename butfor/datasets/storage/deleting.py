@@ -6,7 +6,7 @@ from pathlib import Path
 
 import h5py
 
-from butfor.datasets.storage.folder import ASSET, ASSETS, LABELS, MANIFEST, NOTE, SHARD, TEMPORARY, TRUST
+from butfor.datasets.storage.folder import ASSET, ASSETS, LABELS, MANIFEST, SHARD, TEMPORARY, TRUST, is_shared_name
 from butfor.errors import InputError
 
 _MANIFEST_KEYS = (b'"format_version"', b'"fingerprint"', b'"recipe"', b'"probe"', b'"graph"')
@@ -16,6 +16,12 @@ _KEYS_TO_RECOGNISE = 3
 
 def delete_dataset(folder: Path) -> None:
     """Delete a dataset's files. The manifest goes last, so that this can be resumed if it is interrupted."""
+    for path in dataset_files(folder):
+        path.unlink(missing_ok=True)
+
+
+def dataset_files(folder: Path) -> list[Path]:
+    """The files that butfor wrote for a folder's dataset, with the manifest last. Logs are not among them."""
     require_replaceable(folder)
     files = _leftovers(folder)
     files += [path for path in (folder / TRUST).glob("*") if _is_own_label_file(path)]
@@ -23,8 +29,7 @@ def delete_dataset(folder: Path) -> None:
     if has_own_manifest(folder):
         files += [path for path in (folder / ASSETS).glob("*") if ASSET.fullmatch(path.name)]
         files.append(folder / MANIFEST)
-    for path in files:
-        path.unlink(missing_ok=True)
+    return files
 
 
 def require_replaceable(folder: Path) -> None:
@@ -68,11 +73,7 @@ def _named_as_shards(folder: Path) -> list[Path]:
 def _leftovers(folder: Path) -> list[Path]:
     """The hidden files that butfor wrote: temporary ones, and a filter's notes."""
     hidden = [*folder.glob(".*"), *(folder / ASSETS).glob(".*")]
-    return [path for path in hidden if _is_own_name(_final_name(path))]
-
-
-def _is_own_name(name: str) -> bool:
-    return name == MANIFEST or any(pattern.fullmatch(name) for pattern in (SHARD, ASSET, NOTE))
+    return [path for path in hidden if is_shared_name(_final_name(path))]
 
 
 def _final_name(path: Path) -> str:

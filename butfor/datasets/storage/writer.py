@@ -12,11 +12,9 @@ from numpy.typing import NDArray
 
 from butfor.datasets.storage.chunks import CHUNK_BYTES, LEVEL, Chunks, chunk_shape, compress
 from butfor.datasets.storage.folder import replacing, reporting_faults, shard_path
+from butfor.datasets.storage.hdf5_output import new_hdf5
 from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.storage.shards import DESCRIPTION, is_event_column
-
-_LAYOUT = "v110"
-"""HDF5 1.10's layout has checksums on all its own structures."""
 
 
 @dataclass(frozen=True)
@@ -71,15 +69,12 @@ def write_shard(
     The file gets a shard's name only once it is complete.
     """
     path = shard_path(folder, index)
-    with (
-        reporting_faults(path),
-        replacing(path) as temporary,
-        h5py.File(temporary, "x", libver=(_LAYOUT, _LAYOUT), locking=False) as file,
-    ):
+    with reporting_faults(path), replacing(path) as temporary, new_hdf5(temporary) as (file, require_written):
         file.attrs["format_version"] = manifest.format_version
         file.attrs["fingerprint"] = np.bytes_(manifest.fingerprint)
         for dataset in copied:
             file.copy(dataset, file.require_group(dataset.parent.name))
+            require_written()
 
         begun: dict[str, h5py.h5d.DatasetID] = {}
         deferred: dict[str, list[NDArray[Any]]] = defaultdict(list)
@@ -91,6 +86,7 @@ def write_shard(
                 _write_chunks(begun[name], chunks)
             for name, rows in batch.deferred.items():
                 deferred[name].append(rows)
+            require_written()
 
         for name, parts in deferred.items():
             _write_whole_array(file, name, np.concatenate(parts))

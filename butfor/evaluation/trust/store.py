@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.storage.folder import TRUST, replacing, reporting_faults
+from butfor.datasets.storage.hdf5_output import new_hdf5
 from butfor.errors import InputError, RunError, suggest
 
 VERDICTS = {"chaos": "clear", "engine": "agrees", "answerability": "answerable"}
@@ -114,7 +115,7 @@ def write_labels(
     path = _label_path(dataset, label, shard)
     with reporting_faults(path):
         path.parent.mkdir(exist_ok=True)
-        with replacing(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+        with replacing(path) as temporary, new_hdf5(temporary) as (file, _):
             file.attrs["dataset"] = _dataset_identity(dataset)
             file["scales"] = json.dumps(deviations)
             for name, array in {**arrays, "group_id": dataset.manifest.group_ids(shard)}.items():

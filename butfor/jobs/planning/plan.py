@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from butfor.datasets.storage.assets import write_meshes
-from butfor.datasets.storage.deleting import delete_dataset, has_own_manifest, require_replaceable
+from butfor.datasets.storage.deleting import has_own_manifest, require_replaceable
 from butfor.datasets.storage.folder import FileStamp, manifest_stamp, shard_indices
 from butfor.datasets.storage.manifest import Manifest, Selection, read_manifest, write_manifest
+from butfor.datasets.storage.overwriting import set_aside
 from butfor.datasets.storage.shards import manifest_from_shards
 from butfor.errors import InputError, RunError
 from butfor.jobs.building.parts import WHOLE, JobPart
@@ -61,7 +62,7 @@ def plan(
         folder: The dataset's folder, which need not exist.
         recipe: The settings, with their arms and options filled in.
         workers: The workers of the recipe's experiment.
-        overwrite: Whether to delete the dataset that the folder holds.
+        overwrite: Whether to set aside the dataset that the folder holds.
         progress: Whether a filter's search shows a progress bar.
         part: This run's share of a filter's search.
         selection: The groups to keep, in place of those that the recipe's filter would find.
@@ -80,7 +81,7 @@ def plan(
         scene = workers.experiment.scene
         try:
             if overwrite:
-                delete_dataset(folder)
+                set_aside(folder)
                 # A manifest that appears from now on is another run's, and is joined or refused.
                 overwrite = False
                 stamp = None
