@@ -20,6 +20,7 @@ from benchmarks.accuracy.rig import (
     floor,
     simulate,
     turn,
+    valid_states,
 )
 from butfor.arrays import Floats
 
@@ -69,6 +70,28 @@ def _distances_down_inclines(engine: str, frictions: Floats, slopes: Floats, sec
         setups.append(Setup([floor(**surface), box(CRATE, position, **surface)]))
     start, end = simulate(engine, setups, 1, every=round(seconds / STEP))[:, :, 1, POSITION]
     return np.linalg.norm(end - start, axis=1)
+
+
+def slight_friction(engine: str) -> list[Reading]:
+    """A box glides at 1 cm/s for 10 s; friction 0 to 0.00005"""
+    seconds = 10
+    speed = 0.01
+    frictions = np.array([0, 1e-7, 1e-6, 1e-5, 5e-5])
+    setups = [
+        Setup([floor(friction=friction), box(CRATE, (0, 0, RESTING_HEIGHT), velocity=(speed, 0, 0), friction=friction)])
+        for friction in frictions
+    ]
+    distances = valid_states(engine, setups, 1, every=round(seconds / STEP))[-1, :, 1, X]
+    exact = speed * seconds - frictions * GRAVITY * seconds**2 / 2
+    return [Reading.worst_of("distance, relative", abs(distances / exact - 1), bound=0.001)]
+
+
+def heavy_load(engine: str) -> list[Reading]:
+    """A block of 1 kg carries one of 10 kg to 10 t"""
+    blocks = [box((BLOCK_SIDE,) * 3, (0, 0, BLOCK_SIDE * (level + 0.5))) for level in range(2)]
+    setups = [Setup([floor(), *blocks]).with_body(2, mass=mass) for mass in (10, 100, 1e3, 1e4)]
+    before, after = valid_states(engine, setups, 1, every=480)[:, :, 2, Z]
+    return [Reading.worst_of("sag, mm", 1e3 * abs(after - before), bound=1)]
 
 
 def roll(engine: str) -> list[Reading]:

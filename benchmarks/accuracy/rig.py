@@ -114,11 +114,18 @@ class Setup:
 
 @dataclass(frozen=True)
 class Reading:
-    """The worst error that was measured, and the most that the manual promises."""
+    """The worst error in a valid world, the most that the manual promises, and the share of worlds that are invalid."""
 
     quantity: str
     error: float
     bound: float
+    invalid: float = 0.0
+
+    @classmethod
+    def worst_of(cls, quantity: str, errors: Floats, bound: float) -> "Reading":
+        """The reading of worlds with these errors, which are NaN for the invalid ones, as from `valid_states`."""
+        invalid = np.isnan(errors)
+        return cls(quantity, errors[~invalid].max(initial=0), bound, invalid.mean())
 
 
 def floor(**values) -> Body:
@@ -237,6 +244,13 @@ def simulate(engine: str, setups: Sequence[Setup], samples: int, every: int = 1)
     states, failures = attempt(engine, setups, samples, every)
     if failures.any():
         raise RuntimeError(f"{engine} failed {failures.astype(bool).sum()} of {len(setups)} sound worlds: {failures}")
+    return states
+
+
+def valid_states(engine: str, setups: Sequence[Setup], samples: int, every: int = 1) -> Floats:
+    """The states of setups that an engine may label invalid. Those are NaN throughout."""
+    states, failures = attempt(engine, setups, samples, every)
+    states[:, failures != 0] = np.nan
     return states
 
 

@@ -2,22 +2,30 @@
 
 from collections.abc import Sequence
 
-from benchmarks.accuracy import friction, impacts, motion
+from benchmarks.accuracy import friction, impacts, motion, seams, touching
+from benchmarks.accuracy.rig import Reading
 
 CASES = (
     motion.projectile,
     friction.slide,
     friction.incline,
+    friction.slight_friction,
+    seams.seams,
+    seams.kerb,
     impacts.head_on,
     impacts.jointed_impact,
     impacts.drop,
     impacts.oblique,
     impacts.struck,
+    touching.cradle,
+    touching.hanging_cradle,
+    touching.rack,
     impacts.heap_energy,
     friction.roll,
     motion.pendulum,
     motion.spring,
     friction.tower,
+    friction.heavy_load,
     impacts.thin_wall,
     motion.changed_property,
 )
@@ -31,13 +39,24 @@ def _header(*titles: str) -> list[str]:
     return [_row(*titles), "|---" * len(titles) + "|"]
 
 
+def _cell(reading: Reading) -> str:
+    if reading.invalid == 1:
+        return "invalid"
+    notes = [f"{reading.error:.2g}"]
+    if reading.error > reading.bound:
+        notes.append("**not met**")
+    if reading.invalid > 0:
+        notes.append(f"{reading.invalid:.0%} invalid")
+    return ", ".join(notes)
+
+
 def _error_lines(engines: Sequence[str]) -> list[str]:
     lines = _header("case", "error in", "bound", *engines)
     for case in CASES:
         label = case.__doc__
         by_engine = [case(engine) for engine in engines]
         for readings in zip(*by_engine, strict=True):
-            errors = [f"{reading.error:.2g}" for reading in readings]
+            errors = [_cell(reading) for reading in readings]
             lines.append(_row(label, readings[0].quantity, f"{readings[0].bound:g}", *errors))
             label = ""
     return lines

@@ -1,15 +1,36 @@
 """Each parameter means the same, measured thing on every engine, and no engine drifts from the errors that it has."""
 
+from typing import NamedTuple
+
 import pytest
 
 from benchmarks.accuracy.motion import tumbling_losses
 from benchmarks.accuracy.rig import Reading
 from benchmarks.accuracy.table import CASES
 
+
+class Shortfall(NamedTuple):
+    """A cell in which an engine labels a share of the worlds `invalid`, or has an error that is `unmet` by its bound."""
+
+    error: float = 0.0
+    invalid: float = 0.0
+    unmet: bool = False
+
+
 MEASURED = {
     "projectile": {"mujoco": (8.9e-14, 5.2e-14), "pybullet": (8.9e-14, 5.2e-14)},
     "slide": {"mujoco": (0, 0), "pybullet": (0, 0)},
     "incline": {"mujoco": (0.00024, 0.0014), "pybullet": (0.083, 0.011)},
+    "slight_friction": {"mujoco": (0.00014,), "pybullet": (0.00019,)},
+    "seams": {
+        "mujoco": (5.2e-05, 3.1e-05, 0.00043),
+        "pybullet": (Shortfall(0.84, unmet=True), Shortfall(0.84, unmet=True), Shortfall(0.86, unmet=True)),
+    },
+    "kerb": {"mujoco": (0.099,), "pybullet": (Shortfall(0.62, unmet=True),)},
+    "cradle": {"mujoco": (0.0044,), "pybullet": (Shortfall(0.8, unmet=True),)},
+    "hanging_cradle": {"mujoco": (8.7e-05,), "pybullet": (Shortfall(0.84, unmet=True),)},
+    "rack": {"mujoco": (0.0024, 0, 0), "pybullet": (0.00059, 0, 4.2e-06)},
+    "heavy_load": {"mujoco": (0.025,), "pybullet": (Shortfall(100, unmet=True),)},
     "head_on": {"mujoco": (0.00052, 2.2e-16), "pybullet": (3.3e-16, 4.4e-16)},
     "jointed_impact": {"mujoco": (0.0077,), "pybullet": (0.0074,)},
     "drop": {"mujoco": (0.00054,), "pybullet": (3.3e-16,)},
@@ -43,8 +64,10 @@ def regression_bound(reading: Reading, measured: float) -> float:
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
 def test_motion_matches_the_closed_form(engine, case):
     for reading, measured in zip(case(engine), MEASURED[case.__name__][engine], strict=True):
-        assert reading.error <= reading.bound, f"{reading.quantity}: the promise is broken"
-        assert reading.error <= regression_bound(reading, measured), f"{reading.quantity}: it was {measured}"
+        cell = measured if isinstance(measured, Shortfall) else Shortfall(measured)
+        assert cell.unmet or reading.error <= reading.bound, f"{reading.quantity}: the promise is broken"
+        assert reading.error <= regression_bound(reading, cell.error), f"{reading.quantity}: it was {cell.error}"
+        assert round(reading.invalid, 2) <= cell.invalid, f"{reading.quantity}: more worlds are invalid"
 
 
 def test_a_tumbling_box_gains_no_energy_and_loses_no_more_than_it_did(engine):
