@@ -16,7 +16,7 @@ from butfor.model.expressions.programs import Rate
 from butfor.model.graph.causal_graph import children_among, reach
 from butfor.model.recipe import CHANNELS
 from butfor.model.scene import Scene
-from butfor.model.visibility import is_secret, tells_value
+from butfor.model.visibility import tells_value
 from butfor.model.world import JOINT_STATE, STATE
 
 JOINT_FIELDS = tuple(f"joint_{name}" for name in JOINT_STATE)
@@ -140,7 +140,7 @@ def default_variables(dataset: Dataset, *, hidden: bool, physics: bool = True, o
             continue
         if (variable.kind and not physics) or (name in scene.outcomes and not outcomes):
             continue
-        if hidden or not is_secret(variable, scene):
+        if hidden or name not in dataset.hidden:
             names.append(name)
     return names
 

@@ -20,6 +20,7 @@ from butfor.model.experiment import Experiment
 from butfor.model.graph.causal_graph import Edge, Graph, GraphNode
 from butfor.model.recipe import DEFAULT_RESOLUTION
 from butfor.model.scene import Scene
+from butfor.model.visibility import with_withheld_marked, withheld
 
 OPEN_SHARDS = 32
 """The most files that a dataset keeps open."""
@@ -104,14 +105,21 @@ class Dataset:
         return StorageLayout.of_manifest(self.manifest, self.experiment)
 
     @cached_property
+    def hidden(self) -> tuple[str, ...]:
+        """The variables that a learner is not given: those that are hidden, and those that would give them back."""
+        return withheld(self.experiment)
+
+    @cached_property
     def graph(self) -> Graph:
         """The causal graph as it was stored, whose equation edges are the last axis of `active_edges`.
 
         `graph_of(dataset.scene)` can have more nodes and edges, since a loaded scene gains the properties it lacks.
+        The nodes that are marked as hidden are those in `hidden`.
         """
         stored = self.manifest.graph
         nodes = tuple(GraphNode(**node) for node in stored["nodes"])
-        return Graph(nodes, tuple(Edge(**edge) for edge in stored["edges"]))
+        edges = tuple(Edge(**edge) for edge in stored["edges"])
+        return with_withheld_marked(Graph(nodes, edges), self.experiment)
 
     @cached_property
     def paths(self) -> tuple[str, ...]:

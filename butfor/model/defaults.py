@@ -54,7 +54,7 @@ def with_unused_defaults_implied(scene: Scene) -> Scene:
     unused = {
         variable.name
         for variable in scene.equations
-        if variable.kind not in ALWAYS_STORED and variable.is_default and not variable.hidden
+        if variable.kind not in ALWAYS_STORED and variable.is_default and not (variable.hidden or variable.observed)
     }
     if unused:
         unused &= owned_properties(scene).keys()

@@ -19,8 +19,9 @@ class Variable:
 
     Attributes:
         kind: A key of `PROPERTIES`, or empty for the author's own variables.
-        hidden: Whether a learner must not see it.
+        hidden: Whether it is marked so, or follows from such variables alone; see `visibility.withheld`.
         implied: Whether it is a property at its default that the stored scene leaves out; see `defaults`.
+        observed: Whether it is marked as visible, whatever it gives away.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Variable:
     kind: str = ""
     hidden: bool = False
     implied: bool = False
+    observed: bool = False
 
     @property
     def width(self) -> int:

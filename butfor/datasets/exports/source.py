@@ -18,7 +18,7 @@ from butfor.model.expressions.programs import Rate
 from butfor.model.expressions.tree import component_names
 from butfor.model.numbering import NOT_APPLICABLE
 from butfor.model.properties import Role
-from butfor.model.visibility import is_secret
+from butfor.model.visibility import shown_arm_texts
 
 BATCH_BYTES = 2**25
 
@@ -84,8 +84,20 @@ class Source:
         by_arm: Counter[int] = Counter()
         for batch in self.batches(keep_invalid=True, rollouts=LABEL_BATCH_ROLLOUTS):
             by_arm.update(batch.arm[~batch.rollouts.valid].tolist())
-        names = {NOT_APPLICABLE: "observational", **dict(enumerate(self.dataset.manifest.arms))}
+        names = {NOT_APPLICABLE: "observational", **dict(enumerate(self.arms))}
         return {names[arm]: by_arm[arm] for arm in sorted(by_arm)}
+
+    @cached_property
+    def arms(self) -> tuple[str, ...]:
+        """The arms' texts, without the values that may not be exported."""
+        return self.dataset.manifest.arms if self.hidden else shown_arm_texts(self.experiment)
+
+    @cached_property
+    def recipe(self) -> dict[str, object]:
+        """The dataset's recipe as plain data. Where an arm has a value that may not be exported, `do` is `arms`."""
+        manifest = self.dataset.manifest
+        recipe = manifest.recipe.model_dump(mode="json")
+        return recipe if self.arms == manifest.arms else recipe | {"do": list(self.arms)}
 
     @cached_property
     def variables(self) -> list[str]:
@@ -126,8 +138,7 @@ class Source:
 
     def shows(self, name: str) -> bool:
         """Return whether a name may be exported."""
-        variable = self.scene.variables.get(name)
-        return self.hidden or variable is None or not is_secret(variable, self.scene)
+        return self.hidden or name not in self.dataset.hidden
 
     def choose(self, names: Iterable[str], known: Sequence[str], description: str) -> list[str]:
         """Return these names, each once. Refuse one that is hidden, or not among `known`, which fit `description`."""

@@ -115,7 +115,7 @@ class TableBuilder:
         return {
             "group_id": self._arrow.array(batch.group_id),
             "kind": self._words(KINDS, batch.kind),
-            "arm": self._words([arm.text for arm in self._source.experiment.arms], batch.arm),
+            "arm": self._words(self._source.arms, batch.arm),
             "repeat": self._arrow.array(batch.repeat, mask=batch.repeat < 0),
             "valid": self._arrow.array(batch.rollouts.valid),
             "failure": self._words(reasons, batch.rollouts.failure.astype(int) - 1),

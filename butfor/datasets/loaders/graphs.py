@@ -19,7 +19,6 @@ from butfor.datasets.splits import Split
 from butfor.datasets.view import Array, StoredGroups
 from butfor.errors import InputError, listed, suggest
 from butfor.model.recipe import Resolution
-from butfor.model.visibility import is_secret
 from butfor.model.world import STATE
 
 GLOBALS = ("gravity",)
@@ -66,7 +65,7 @@ class Graphs(Transitions):
     ) -> None:
         dataset = opened(dataset)
         scene = dataset.scene
-        shown = {name for name, variable in scene.variables.items() if hidden or not is_secret(variable, scene)}
+        shown = {name for name in scene.variables if hidden or name not in dataset.hidden}
 
         features = node_terms(dataset.experiment)
         names = _node_fields(fields, features, shown)

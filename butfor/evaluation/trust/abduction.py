@@ -5,6 +5,7 @@ Moving one draw alone finds what never showed. Redrawing them all, and then stee
 finds what showed only in combination, such as two masses whose ratio alone mattered.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ from butfor.arrays import Flags, Floats, Indices
 from butfor.datasets.view import StoredGroups
 from butfor.evaluation.trust.distances import StandardisedMeasures, pose_differences, poses
 from butfor.evaluation.trust.protocol import simulate_again
+from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Rate
 from butfor.model.graph.causal_graph import children_among, reach
-from butfor.model.scene import Scene
+from butfor.model.visibility import withheld
 from butfor.sim.noise import scene_noise, uniforms
 from butfor.sim.simulator import Simulator
 
@@ -59,26 +61,29 @@ class _Comparison(NamedTuple):
     alike: Flags
 
 
-def hidden_causes(scene: Scene) -> set[str]:
-    """The hidden variables, and the per-episode variables that follow from them."""
+def hidden_causes(experiment: Experiment) -> set[str]:
+    """The withheld variables, and the per-episode variables that follow from them."""
+    scene = experiment.scene
     children = children_among(each for each in scene.equations if scene.rates[each.name] == Rate.EPISODE)
-    return reach((each.name for each in scene.equations if each.hidden), children)
+    return reach(withheld(experiment), children)
 
 
-def hidden_draws(scene: Scene) -> list[HiddenDraw]:
+def hidden_draws(experiment: Experiment) -> list[HiddenDraw]:
     """The per-episode draws of the hidden causes, in the order of the axis D."""
     draws = set()
-    for name in hidden_causes(scene):
-        for node in scene.variables[name].equation:
+    for name in hidden_causes(experiment):
+        for node in experiment.scene.variables[name].equation:
             if node.draws_once:
                 draws |= {HiddenDraw(node.name, component) for component in range(max(node.width, 1))}
     return sorted(draws)
 
 
-def simulate_with_draws(simulator: Simulator, ids: Indices, draws: Floats) -> StoredGroups:
-    """The groups with these ids [N], with `draws` [N, D] in place of their hidden ones."""
+def simulate_with_draws(
+    simulator: Simulator, ids: Indices, unknowns: Sequence[HiddenDraw], draws: Floats
+) -> StoredGroups:
+    """The groups with these ids [N], with `draws` [N, D] in place of their own for the D `unknowns`."""
     scene = simulator.experiment.scene
-    names = np.array([draw.name for draw in hidden_draws(scene)])
+    names = np.array([draw.name for draw in unknowns])
     noise = {}
     for name in dict.fromkeys(names.tolist()):
         components = draws.T[names == name]
@@ -93,6 +98,7 @@ class Abduction:
 
     simulator: Simulator
     stored: StoredGroups
+    unknowns: Sequence[HiddenDraw]
     observed: StandardisedMeasures
 
     def search(self) -> Candidates:
@@ -119,7 +125,7 @@ class Abduction:
         """[G, 1, D]"""
         experiment = self.simulator.experiment
         noise = scene_noise(experiment.scene, experiment.seed, self.stored.ids)
-        columns = [np.atleast_2d(noise[name][0])[component] for name, component in hidden_draws(experiment.scene)]
+        columns = [np.atleast_2d(noise[name][0])[component] for name, component in self.unknowns]
         return np.column_stack(columns)[:, None]
 
     def _jacobian(self, own: Floats) -> Floats:
@@ -159,7 +165,8 @@ class Abduction:
         groups, tries, size = draws.shape
         rows = np.repeat(np.arange(groups), tries)
         factual = self.stored.observational
-        trial = simulate_with_draws(self.simulator, self.stored.ids[rows], draws.reshape(-1, size)).observational
+        ids = self.stored.ids[rows]
+        trial = simulate_with_draws(self.simulator, ids, self.unknowns, draws.reshape(-1, size)).observational
 
         # Both are in units of their tolerance.
         motion = pose_differences(poses(trial), poses(factual)[rows]) / ALIKE_METRES

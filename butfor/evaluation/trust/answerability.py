@@ -16,6 +16,7 @@ from butfor.evaluation.trust.abduction import (
     REDRAWS,
     Abduction,
     Candidates,
+    HiddenDraw,
     hidden_causes,
     hidden_draws,
     simulate_with_draws,
@@ -34,15 +35,15 @@ class Answerability:
     """A `TrustLabel` that compares `outcomes` across the hidden values which leave the motion and `observed` alone."""
 
     experiment: Experiment
+    unknowns: list[HiddenDraw]
     outcomes: StandardisedMeasures
     observed: StandardisedMeasures
 
     @classmethod
     def of(cls, dataset: Dataset, experiment: Experiment, outcomes: StandardisedMeasures) -> "Answerability":
-        scene = experiment.scene
-        evidence = (hidden_causes(scene) | set(scene.outcomes)) - set(dataset.manifest.hidden)
+        evidence = (hidden_causes(dataset.experiment) | set(experiment.scene.outcomes)) - set(dataset.hidden)
         measures = measures_of(dataset.layout, [name for name in dataset.layout.variables if name in evidence])
-        return cls(experiment, outcomes, StandardisedMeasures.of(dataset, measures))
+        return cls(experiment, hidden_draws(dataset.experiment), outcomes, StandardisedMeasures.of(dataset, measures))
 
     @property
     def scales(self) -> tuple[StandardisedMeasures, ...]:
@@ -50,7 +51,7 @@ class Answerability:
 
     @property
     def rollouts_per_group(self) -> int:
-        draws = len(hidden_draws(self.experiment.scene))
+        draws = len(self.unknowns)
         candidates = min(draws, MOST_SINGLE_MOVES) + REDRAWS
         return max(draws, candidates * self.experiment.rollouts)
 
@@ -61,7 +62,8 @@ class Answerability:
         if candidates.alike.any():
             rows, _ = np.nonzero(candidates.alike)
             true = stored.counterfactual
-            other = simulate_with_draws(simulator, stored.ids[rows], candidates.draws[candidates.alike]).counterfactual
+            draws = candidates.draws[candidates.alike]
+            other = simulate_with_draws(simulator, stored.ids[rows], self.unknowns, draws).counterfactual
             distances = pose_distances(poses(other), poses(true)[rows])
             np.maximum.at(spread, rows, distances.max(axis=-1, initial=0))
             differences = self.outcomes.differences(self.outcomes.read(other), self.outcomes.read(true)[rows])
@@ -77,8 +79,8 @@ class Answerability:
         }
 
     def _candidates(self, simulator: Simulator, stored: StoredGroups) -> Candidates:
-        if not hidden_draws(self.experiment.scene):
+        if not self.unknowns:
             return Candidates(draws=np.zeros((len(stored), 0, 0)), alike=np.zeros((len(stored), 0), bool))
         with closing(Simulator(replace(self.experiment, arms=()))) as without_arms:
             without_arms.tick = simulator.tick
-            return Abduction(without_arms, stored, self.observed).search()
+            return Abduction(without_arms, stored, self.unknowns, self.observed).search()

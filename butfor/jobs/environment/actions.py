@@ -1,7 +1,7 @@
 """What an agent can do: set chosen targets to numbers at each step, or give an arm as text."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -27,10 +27,11 @@ _TIME_DECIMALS = 9
 
 
 class _ActionTarget(NamedTuple):
-    """One target of an action: the intervention that sets it, and the bounds of each of its components."""
+    """One target of an action: the intervention that sets it, some with constant values, and its bounds."""
 
     target: Target
     intervention: Intervention
+    examples: list[Intervention]
     low: Floats
     high: Floats
 
@@ -44,6 +45,8 @@ class Actions:
         parts = [_action_target(scene, text, ends) for text, ends in bounds.items()]
         self.targets = [part.target for part in parts]
         self.arm = Arm("", "", tuple(part.intervention for part in parts))
+        self.examples = tuple(example for part in parts for example in part.examples)
+        """Interventions that set each target to its bounds, and to the value nearest zero, which can remove noise."""
         self._low = np.array([number for part in parts for number in part.low])
         self._high = np.array([number for part in parts for number in part.high])
         widths = [len(part.low) for part in parts]
@@ -96,10 +99,12 @@ def _action_target(scene: Scene, text: str, bounds: Bounds) -> _ActionTarget:
         value = tuple(bound.tolist()) if is_vector else bound.item()
         return _one_intervention(f"{text}={value}@0:{1 / scene.fps}", scene)
 
-    setting_to(low)
-    for_one_frame = setting_to(high)
+    examples = [setting_to(low), setting_to(high)]
+    for_one_frame = examples[0]
+    nearest_zero = Node("constant", width=target.width, value=tuple(np.clip(0.0, low, high).tolist()))
+    examples.append(replace(for_one_frame, value=(nearest_zero,)))
     action = Node("noise", width=target.width, name=ACTION)
-    return _ActionTarget(target, replace(for_one_frame, value=(action,)), low, high)
+    return _ActionTarget(target, replace(for_one_frame, value=(action,)), examples, low, high)
 
 
 def _read_bounds(text: str, bounds: Bounds) -> tuple[Floats, Floats]:
@@ -125,15 +130,14 @@ def one_arm(text: str, scene: Scene) -> Arm:
     return arms[0]
 
 
-def agents_arm(text: str, scene: Scene, *, frame: int, may_read_hidden: bool) -> Arm:
+def agents_arm(text: str, scene: Scene, *, frame: int, secrets: Collection[str]) -> Arm:
     """Read an arm that an agent gives at a frame. What has no time in it starts there."""
     arm = one_arm(_starting_at(text, frame / scene.fps) if frame else text, scene)
-    if not may_read_hidden:
-        programs = [intervention.value or () for intervention in arm.interventions]
-        programs += [reading.equation for reading in arm.readings]
-        secrets = secrets_read(programs, scene)
-        if secrets:
-            raise InputError(f"{arm.text} reads {secrets[0]}, which is hidden; make the environment with hidden=True")
+    programs = [intervention.value or () for intervention in arm.interventions]
+    programs += [reading.equation for reading in arm.readings]
+    read = secrets_read(programs, secrets)
+    if read:
+        raise InputError(f"{arm.text} reads {read[0]}, which is hidden; make the environment with hidden=True")
     return arm
 
 

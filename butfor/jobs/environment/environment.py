@@ -15,10 +15,12 @@ from butfor.jobs.environment.actions import Actions, Bounds, agents_arm, one_arm
 from butfor.jobs.environment.episode import Episode
 from butfor.jobs.environment.observations import EpisodeCamera, Observations, default_names
 from butfor.jobs.planning.request import SceneSource, make_request
-from butfor.model.arms.resolving import read_expression
+from butfor.model.arms.resolving import Arm, read_expression
+from butfor.model.experiment import Experiment
 from butfor.model.limits import LIMITS, require_within
 from butfor.model.recipe import DEFAULT_RESOLUTION, read_resolution
 from butfor.model.scene import Scene
+from butfor.model.visibility import shown_arm_text, withheld
 from butfor.sim.simulator import Simulator
 
 _REWARD = "reward()"
@@ -80,12 +82,13 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
 
         self._actions = Actions(self.scene, actions or {})
         self.action_space = self._actions.space
+        self._secrets = self._secrets_under([self._standing_arm] if self._standing_arm else [])
 
         self._camera = EpisodeCamera(experiment, camera, read_resolution(resolution))
         if observe is None:
             set_whole = [target.name for target in self._actions.targets if target.component is None]
-            observe = default_names(self.scene, set_by_actions=set_whole, hidden=hidden)
-        self._observations = Observations(self.scene, listed(observe), self._camera, hidden=hidden)
+            observe = default_names(self.scene, set_by_actions=set_whole, secrets=self._secrets)
+        self._observations = Observations(self.scene, listed(observe), self._camera, secrets=self._secrets)
         self.observation_space = self._observations.space
 
         # With the arms, so that a target which the engine cannot honour is refused now.
@@ -103,8 +106,9 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
 
     @property
     def arms(self) -> list[str]:
-        """The arms that stand in this episode, with their times written out."""
-        return [given.arm.text for given in self.episode.given]
+        """The arms that stand in this episode, with their times written out, and no hidden value that `do` sets."""
+        arms = (given.arm for given in self.episode.given)
+        return [shown_arm_text(arm, self._secrets) if arm is self._standing_arm else arm.text for arm in arms]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, Info]:
         """Begin an episode.
@@ -163,7 +167,15 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
         """
         self._require_running()
         episode = self.episode
-        episode.intervene(agents_arm(str(arm), self.scene, frame=episode.frame, may_read_hidden=self._hidden))
+        new = agents_arm(str(arm), self.scene, frame=episode.frame, secrets=self._secrets)
+        secrets = self._secrets_under([*(given.arm for given in episode.given), new])
+        for name in (*self._observations.names, *self.scene.outcomes):
+            if name in secrets and name not in self._secrets:
+                raise InputError(
+                    f"under {new.text}, {name} would give a hidden value back; "
+                    "mark it observed(...) in the scene, or make the environment with hidden=True"
+                )
+        episode.intervene(new)
         return self._observe()
 
     def rewind(self, frame: int = 0) -> tuple[Arrays, Info]:
@@ -191,6 +203,15 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
         self._simulator.close()
         self._episode = None
 
+    def _secrets_under(self, arms: Sequence[Arm]) -> tuple[str, ...]:
+        """Return what the agent may not see if these arms stand together, whatever its actions."""
+        if self._hidden:
+            return ()
+        interventions = tuple(intervention for arm in arms for intervention in arm.interventions)
+        readings = tuple(reading for arm in arms for reading in arm.readings)
+        together = Arm("", "", (*interventions, *self._actions.examples), readings)
+        return withheld(Experiment(self.scene, (together,)))
+
     def _require_running(self) -> None:
         if self.episode.over:
             why = f"invalid ({self.episode.failure.name.lower()})" if self.episode.failure else "over"
@@ -215,7 +236,7 @@ class Environment(gymnasium.Env[Arrays, Any], EzPickle):
         outcomes: dict[str, Floats | float] = {}
         for name in self.scene.outcomes:
             variable = self.scene.variables[name]
-            if self._hidden or not variable.hidden:
+            if name not in self._secrets:
                 value = self.episode.read(name)
                 outcomes[name] = value if variable.width else value.item()
         return outcomes

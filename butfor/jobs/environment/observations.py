@@ -17,7 +17,6 @@ from butfor.model.experiment import Experiment
 from butfor.model.graph.causal_graph import graph_of
 from butfor.model.properties import Role
 from butfor.model.scene import Scene
-from butfor.model.visibility import is_secret
 from butfor.sim.recording.recorder import NEVER
 
 _LARGEST = np.finfo(np.float32).max
@@ -53,20 +52,20 @@ class EpisodeCamera:
 class Observations:
     """An observation space. Each of its `names` is a variable, a piece of state, `time` or `rgb`."""
 
-    def __init__(self, scene: Scene, names: Sequence[str], camera: EpisodeCamera, *, hidden: bool) -> None:
+    def __init__(self, scene: Scene, names: Sequence[str], camera: EpisodeCamera, *, secrets: Collection[str]) -> None:
         self._camera = camera
-        self._widths = _observable_widths(scene, hidden=hidden)
+        self._widths = _observable_widths(scene, secrets)
         boxes = {name: self._box(scene, name) for name in names}
         if not boxes:
             raise InputError("there is nothing to observe; name something, or leave observe out")
-        self._names = list(boxes)
+        self.names = list(boxes)
         # Given a dictionary, Gymnasium would sort the names.
         self.space: spaces.Space[Any] = spaces.Dict(list(boxes.items()))
 
     def read(self, episode: Episode) -> Arrays:
         """Return the present observation. What is undefined is zero, and what is infinite is the largest float32."""
         observation: Arrays = {}
-        for name in self._names:
+        for name in self.names:
             if name not in self._widths:
                 observation[name] = self._camera.draw(episode)
                 continue
@@ -80,22 +79,24 @@ class Observations:
         if name in scene.outcomes:
             raise InputError(f"{name} is an outcome, known only at the end; the last step's info has it")
         if name in scene.variables:
-            raise InputError(f"{name} is hidden; to observe it, make the environment with hidden=True")
+            raise InputError(
+                f"{name} is hidden, or gives away what is; to observe it, make the environment with hidden=True"
+            )
         if name == "rgb":
             return spaces.Box(0, 255, (self._camera.height, self._camera.width, 3), np.uint8)
         raise InputError(f"no {name!r} to observe in scene {scene.name!r}; {suggest(name, [*self._widths, 'rgb'])}")
 
 
-def _observable_widths(scene: Scene, *, hidden: bool) -> dict[str, int]:
+def _observable_widths(scene: Scene, secrets: Collection[str]) -> dict[str, int]:
     """Return the width of each number or vector that an agent may ask to see."""
     widths = {"time": 0}
     for variable in scene.equations:
-        if variable.name not in scene.outcomes and (hidden or not is_secret(variable, scene)):
+        if variable.name not in scene.outcomes and variable.name not in secrets:
             widths[variable.name] = variable.width
     return widths | {name: field.width for name, field in scene.state.items()}
 
 
-def default_names(scene: Scene, *, set_by_actions: Collection[str], hidden: bool) -> list[str]:
+def default_names(scene: Scene, *, set_by_actions: Collection[str], secrets: Collection[str]) -> list[str]:
     """Return the time, the state, and the variables that are not constant, but no forces and no initial state."""
     names = ["time"]
     for name, field in scene.state.items():
@@ -104,11 +105,9 @@ def default_names(scene: Scene, *, set_by_actions: Collection[str], hidden: bool
             names.append(name)
 
     constants = {node.name for node in graph_of(scene).nodes if node.constant}
-    left_out = {*scene.outcomes, *set_by_actions}
+    left_out = {*scene.outcomes, *set_by_actions, *secrets}
     for variable in scene.equations:
         if variable.role in (Role.LOAD, Role.INITIAL) or variable.name in left_out:
-            continue
-        if variable.hidden and not hidden:
             continue
         # An absent body's state reads as zero, so an agent always needs to know which are present.
         if variable.name not in constants or variable.kind == "body.present":

@@ -39,7 +39,7 @@ _OPERATION_NAMES: dict[type[ast.AST], str] = {
     ast.Eq: "equal",
     ast.NotEq: "not_equal",
 }
-_CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "inf": math.inf, "np.inf": math.inf}
+_CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "inf": math.inf, "np.inf": math.inf, "np.nan": math.nan}
 _DISTRIBUTIONS = ("Normal", "Uniform", "LogUniform", "Bernoulli", "Choice")
 _FUNCTIONS: dict[str, Callable[..., Expression]] = {
     **{name: partial(operation, name) for name in (*OPERATORS, *ALIASES)},

@@ -84,8 +84,13 @@ def graph_of(scene: Scene) -> Graph:
         scene: A finished scene, such as `find_scene("push")()` or a dataset's `scene`.
 
     Returns:
-        A node for each variable, body and joint, and every edge that can act in some episode.
+        A node for each variable, body and joint, and every edge that can act in some episode. Nodes are `hidden` if
+        they are withheld when nothing intervenes.
     """
+    # Both modules build on this one.
+    from butfor.model.experiment import Experiment
+    from butfor.model.visibility import with_withheld_marked
+
     constants: set[str] = set()
     for variable in scene.equations:
         if _is_constant_property(variable, constants):
@@ -96,7 +101,7 @@ def graph_of(scene: Scene) -> Graph:
     edges = itertools.chain(
         equation_edges(scene), _property_edges(scene), _load_edges(scene), _motion_edges(scene), _contact_edges(scene)
     )
-    return Graph(tuple(nodes), tuple(dict.fromkeys(edges)))
+    return with_withheld_marked(Graph(tuple(nodes), tuple(dict.fromkeys(edges))), Experiment(scene))
 
 
 def equation_edges(scene: Scene) -> tuple[Edge, ...]:

@@ -120,7 +120,10 @@ class Draft:
     def equations(self) -> tuple[Variable, ...]:
         """Return the finished variables. Visibility is settled last, because `previous` can name a later one."""
         hidden = hidden_names(self.variables, self._marks, self.gives_away)
-        return tuple(replace(variable, hidden=name in hidden) for name, variable in self.variables.items())
+        return tuple(
+            replace(variable, hidden=name in hidden, observed=self._marks.get(name) == "observed")
+            for name, variable in self.variables.items()
+        )
 
     def index_of(self, body: Solid) -> int:
         return list(self.bodies).index(body.name)

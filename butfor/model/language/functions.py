@@ -95,7 +95,7 @@ def lowest(value: Value) -> Expression:
 
 
 def hidden(value: Value) -> Expression:
-    """Mark an equation as one that a learner must not see. What follows from hidden variables alone is hidden too.
+    """Mark an equation as one that a learner must not see. Whatever would give it back exactly is withheld too.
 
     Args:
         value: The whole right-hand side of an assignment, or the whole value of a property.
@@ -104,7 +104,7 @@ def hidden(value: Value) -> Expression:
 
 
 def observed(value: Value) -> Expression:
-    """Mark an equation as visible, although it depends on hidden variables alone.
+    """Mark an equation as visible, although it gives a hidden value away.
 
     Args:
         value: The whole right-hand side of an assignment, or the whole value of a property.
