@@ -117,7 +117,8 @@ def test_a_repeat_has_its_own_value_or_is_known_to_have_lost_it(tmp_path):
         own = StoredGroups.of_dataset(dataset).interventional[:, arm].labels.interventions
         assert np.allclose(own.value[..., 0, 0], really_set, rtol=1e-6)
         assert not own.value_is_lost.any()
-        samples = butfor.Clips(dataset, "effort", length=7, kind="interventional", arms=arm, hidden=True)[:]["intervention"]
+        clips = butfor.Clips(dataset, "effort", length=7, kind="interventional", arms=arm, hidden=True)
+        samples = clips[:]["intervention"]
         assert samples["known"][:, 0, 0].all()
         assert np.allclose(samples["value"][:, 0, 0], really_set.ravel(), rtol=1e-6)
         labels = groups.interventional[:, arm].labels.interventions

@@ -13,6 +13,11 @@ from butfor.model.expressions.operators import OPERATORS
 from butfor.model.expressions.programs import Node, Program
 from butfor.model.expressions.tree import component_names
 
+
+class _Bracketed(int):
+    """The index of a node whose text needs brackets, unless it has a name."""
+
+
 Piece = str | int
 """Literal text, or the index of a node whose text goes there."""
 
@@ -48,6 +53,8 @@ def program_text(program: Program) -> str:
         elif piece in named:
             names[piece] = f"_{len(names) + 1}"
             stack.extend(reversed([f"({names[piece]} := ", *pieces[piece], ")"]))
+        elif isinstance(piece, _Bracketed):
+            stack.extend(reversed(["(", *pieces[piece], ")"]))
         else:
             stack.extend(reversed(pieces[piece]))
     return "".join(text)
@@ -159,7 +166,7 @@ class _Writer:
             precedence = _PRECEDENCE.get(node.op, _LOOSEST)
         elif node.op == "negative" or (node.is_constant and not node.width and math.copysign(1, node.value[0]) < 0):
             precedence = _SIGN
-        return [index] if precedence >= least else ["(", index, ")"]
+        return [index] if precedence >= least else [_Bracketed(index)]
 
     def _distribution(self, node: Node) -> list[Piece]:
         """Return a distribution as its author wrote it, without its uniform draw."""
