@@ -10,6 +10,7 @@ from butfor.arrays import Indices, Singles
 from butfor.datasets.exports.batch import RGB_CHANNELS, Images, RolloutBatch, components_of
 from butfor.datasets.exports.source import Source
 from butfor.datasets.storage.chunks import encode
+from butfor.datasets.storage.hdf5_output import new_hdf5
 from butfor.datasets.view import Array
 from butfor.model.arms.interventions import Target
 from butfor.model.graph.causal_graph import reach
@@ -30,7 +31,7 @@ def write_worldmodel(
     width, height = resolution
     image_shape = (height, width, RGB_CHANNELS)
 
-    with h5py.File(folder / "episodes.h5", "w", libver=("v110", "v110"), locking=False) as file:
+    with new_hdf5(folder / "episodes.h5") as (file, require_written):
         lengths = file.create_dataset("ep_len", (episode_count,), np.int32)
         offsets = file.create_dataset("ep_offset", (episode_count,), np.int64)
         pixels = file.create_dataset(
@@ -49,6 +50,7 @@ def write_worldmodel(
             for row, image in enumerate(_images(batch, resolution, camera), start * frames):
                 pixels.id.write_direct_chunk((row, 0, 0, 0), encode(image, shuffle=False))
             start = stop
+            require_written()
         for name, components in columns.components.items():
             if components:
                 file[name].attrs["columns"] = np.array(components, h5py.string_dtype())

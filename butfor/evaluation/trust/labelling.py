@@ -18,9 +18,9 @@ from butfor.evaluation.trust.distances import StandardisedMeasures
 from butfor.evaluation.trust.protocol import LabelArrays, TrustLabel
 from butfor.evaluation.trust.store import VERDICTS, Trust, is_written, write_labels
 from butfor.jobs.building.workers import Workers, worker_count
-from butfor.jobs.planning.probe import require_reproduction
+from butfor.jobs.planning.replay import require_same_mechanism
 from butfor.jobs.planning.request import SceneSource
-from butfor.jobs.verify.resimulation import runnable_experiment
+from butfor.jobs.planning.stored_experiment import runnable_experiment
 from butfor.model.experiment import Experiment
 from butfor.sim.simulator import Simulator
 
@@ -56,10 +56,11 @@ def label_trust(
     if not dataset.manifest.arms:
         raise InputError(f"{dataset.folder} has no arms, so it has no counterfactuals; generate it with --do ARM")
     workers = worker_count(workers)
-    experiment = replace(runnable_experiment(dataset.folder, dataset.manifest, scene), repeats=0, contacts=False)
+    stored = runnable_experiment(dataset.folder, dataset.manifest, scene)
+    experiment = replace(stored, repeats=0, contacts=False)
     chosen = {name: _make_label(name, dataset, experiment) for name in names}
-    with Workers(experiment, 1) as pool:
-        pool.run(require_reproduction, dataset.manifest)
+    with Workers(stored, 1) as pool:
+        require_same_mechanism(dataset.folder, dataset.manifest, pool)
 
     layout = StorageLayout.of_manifest(dataset.manifest, experiment)
     for name, label in chosen.items():
