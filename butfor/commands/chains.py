@@ -13,7 +13,7 @@ from butfor.commands import options
 @click.option("--arm", help="An arm's text or index.  [default: each in turn]")
 @options.as_json
 def chains(folder: Path, group: int, arm: str | None, as_json: bool) -> None:
-    """Trace an intervention to each body that it affected.
+    """Trace an intervention to each body that it moved.
 
     \b
     Example:
@@ -36,7 +36,7 @@ def chains(folder: Path, group: int, arm: str | None, as_json: bool) -> None:
         return
     for text, by_body in by_arm.items():
         noun = "body" if len(by_body) == 1 else "bodies"
-        click.echo(f"{text}: {len(by_body) or 'no'} {noun} affected")
+        click.echo(f"{text}: {len(by_body) or 'no'} {noun} moved")
         for body, chain in by_body.items():
             click.echo(f"  {body}")
             for link in chain:

@@ -1,4 +1,4 @@
-"""Causal chains: how an intervention reached each body that it affected, in one episode."""
+"""Causal chains: how an intervention reached each body that it moved, in one episode."""
 
 import heapq
 import itertools
@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from butfor.arrays import Floats
+from butfor.arrays import Flags, Floats
 from butfor.datasets.reader import DatasetSource, opened
 from butfor.datasets.view import StoredGroups, StoredRollouts
 from butfor.errors import InputError, RunError, suggest
-from butfor.evaluation.stored_graph import stored_graph
 from butfor.model.graph.causal_graph import Graph
 from butfor.model.properties import Role
+from butfor.model.twins import MOVED_BY, MOVED_BY_SHARE
 from butfor.model.world import JOINT_STATE
 
 LinkKind = Literal["intervention", "equation", "physics", "contact"]
@@ -25,6 +25,12 @@ _LINK_COST = 1
 _ENDED_CONTACT_COST = 10**2
 _UNCHANGED_NODE_COST = 10**4
 _ZERO_FORCE_COST = 10**6
+
+_JOINT_MOVED_BY = np.array([MOVED_BY["orientation"], MOVED_BY["angular_velocity"]])
+"""The thresholds of a joint's angle and velocity."""
+
+_SERIES_ROUNDING = 1e-10
+"""A series that follows the motion differs by up to this near zero, through rounding alone."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,8 @@ class Link:
         target: The node that the change reaches.
         kind: How it passes: by the intervention itself, an equation, the laws of motion, or a contact.
         frame: The frame by which it has passed.
-        changed: False for a target that passes it on with no stored number of its own changing, as a floor does with
-            its friction.
+        changed: False for a target that passes it on with no more than rounding to show for it, as a floor does with
+            its friction, or a rolling ball with its mass.
         twins: For a contact, the rollouts in which it takes place: "observational", "counterfactual" or both.
     """
 
@@ -58,7 +64,7 @@ Chain = tuple[Link, ...]
 
 
 def chains(dataset: DatasetSource, group: int, arm: int | str) -> dict[str, Chain]:
-    """Trace an arm's intervention to each body that it affected in one group.
+    """Trace an arm's intervention to each body that it moved in one group.
 
     Args:
         dataset: A dataset that stores contacts, or its folder.
@@ -66,8 +72,8 @@ def chains(dataset: DatasetSource, group: int, arm: int | str) -> dict[str, Chai
         arm: The arm's text or index.
 
     Returns:
-        For each affected body, the earliest first, the links that lead to it. The last link's frame is the body's
-        `affected_from`.
+        For each such body, the earliest first, the links that lead to it. The last link's frame is the body's
+        `moved_from`.
     """
     dataset = opened(dataset)
     arms = dataset.manifest.arms
@@ -78,15 +84,15 @@ def chains(dataset: DatasetSource, group: int, arm: int | str) -> dict[str, Chai
     if not dataset.experiment.contacts:
         raise InputError(f"{dataset.folder} stores no contacts, which chains need; generate it without --no-contacts")
     number = arms.index(arm) if isinstance(arm, str) else arm
-    return trace(stored_graph(dataset), StoredGroups.of_dataset(dataset, group, group + 1), number)
+    return trace(dataset.graph, StoredGroups.of_dataset(dataset, group, group + 1), number)
 
 
 def trace(graph: Graph, group: StoredGroups, arm: int) -> dict[str, Chain]:
     """What `chains` returns, for a single `group` and the graph that goes with it."""
     twins = _TwinRollouts(group, arm)
     search = _ChainSearch(graph, twins)
-    affected = sorted((frame, body) for body, frame in twins.affected_from.items() if frame is not None)
-    return {body: search.cheapest_chain(body, frame) for frame, body in affected}
+    moved = sorted((frame, body) for body, frame in twins.moved_from.items() if frame is not None)
+    return {body: search.cheapest_chain(body, frame) for frame, body in moved}
 
 
 class _TwinRollouts:
@@ -99,11 +105,11 @@ class _TwinRollouts:
         self.factual = group.observational[0]
         self.counterfactual = group.counterfactual[0, arm]
         self.joints = {joint.name: index for index, joint in enumerate(self.scene.joints)}
-        frames = self.counterfactual.array("affected_from").tolist()
-        self.affected_from: dict[str, int | None] = {
+        frames = group.moved_from[0, arm].tolist()
+        self.moved_from: dict[str, int | None] = {
             body.name: frame if frame >= 0 else None for body, frame in zip(self.scene.bodies, frames, strict=True)
         }
-        self._first_differences = dict(self.affected_from)
+        self._first_differences = dict(self.moved_from)
 
     def values(self, name: str) -> Floats:
         """A variable in both twins as [2, frames, ...], with a single frame if it never changes."""
@@ -115,13 +121,23 @@ class _TwinRollouts:
         return self.group.layout.locate(name).timed
 
     def first_difference(self, node: str) -> int | None:
-        """The first frame at which a body, a joint or a variable differs between the twins, if it ever does."""
+        """The first frame at which a body, a joint or a variable differs by more than rounding, if it ever does."""
         if node not in self._first_differences:
-            factual, counterfactual = self._joint_state(node) if node in self.joints else self.values(node)
-            differs = (factual != counterfactual) & ~(np.isnan(factual) & np.isnan(counterfactual))
+            differs = self._differs(node)
             frames = np.flatnonzero(differs.reshape(len(differs), -1).any(axis=1))
             self._first_differences[node] = int(frames[0]) if len(frames) else None
         return self._first_differences[node]
+
+    def _differs(self, node: str) -> Flags:
+        """[frames, ...] for a joint or a variable. A value that is fixed before the motion has none of its rounding."""
+        if node in self.joints:
+            factual, counterfactual = self._joint_state(node)
+            tolerance = _JOINT_MOVED_BY + MOVED_BY_SHARE * np.abs(factual)
+        else:
+            factual, counterfactual = self.values(node).astype(float)
+            tolerance = (_SERIES_ROUNDING + MOVED_BY_SHARE * np.abs(factual)) if self.has_series(node) else np.zeros(1)
+        close = np.isclose(factual, counterfactual, rtol=0, atol=np.nan_to_num(tolerance, posinf=0), equal_nan=True)
+        return np.asarray(~close)
 
     def _joint_state(self, joint: str) -> Floats:
         """[2, T, fields]. It is read from the whole arrays, since a weld has no named state, yet shows as it breaks."""
@@ -207,7 +223,7 @@ class _ChainSearch:
                 if moment < deadline:
                     total += _ENDED_CONTACT_COST
                 heapq.heappush(frontier, _PartialChain(total, next(order), edge.source, step.deadline, longer))
-        raise RunError(f"{body} differs from frame {frame}, yet no chain reaches it by then; run butfor verify")
+        raise RunError(f"{body} moves from frame {frame}, yet no chain reaches it by then; run butfor verify")
 
     def _step_back(self, edge: _TimedEdge, moment: int) -> _StepBack | None:
         """How to go on from the source of an edge that acts at `moment`, or None if no change can come from it."""

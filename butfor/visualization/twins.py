@@ -52,7 +52,7 @@ class Twins:
 
     def default_arm(self) -> int | None:
         """The first arm that moves something in this group, or else the first; None if there are no arms."""
-        moves_something = (self.group.counterfactual[0].array("affected_from") >= 0).any(axis=-1)
+        moves_something = (self.group.moved_from[0] >= 0).any(axis=-1)
         return int(moves_something.argmax()) if moves_something.size else None
 
     def video(self, arm: int | None, size: tuple[int, int], camera: str | None = None) -> tuple[Video, float]:

@@ -1,4 +1,4 @@
-"""Chains lead from the intervention to exactly the bodies that `affected_from` names, in time and by real links."""
+"""Chains lead from the intervention to exactly the bodies that `moved_from` names, in time and by real links."""
 
 import itertools
 import json
@@ -69,6 +69,37 @@ def test_bodies_that_nothing_reached_have_no_chain(dataset):
     assert b.chains(dataset, 0, 4) == {}
 
 
+@b.scene(duration=1)
+def rolling(s, obstacle: bool = False):
+    """A ball rolls without slipping, in the same way whatever its mass, until it meets any obstacle."""
+    s.floor = b.Body(b.Plane())
+    s.speed = b.Uniform(0.9, 1.1)
+    s.ball = b.Body(
+        b.Sphere(0.1), position=(0, 0, 0.1), velocity=(s.speed, 0, 0), angular_velocity=(0, 10 * s.speed, 0)
+    )
+    if obstacle:
+        s.other = b.Body(b.Sphere(0.1), position=(0.7, 0, 0.1))
+    s.lag = b.final(s.ball.position.x) - s.speed
+    s.drift = b.final(s.ball.velocity.z)
+    s.trace = 1e-14 * b.final(s.ball.mass * s.ball.velocity.x)
+
+
+def test_rounding_has_no_chain_and_is_no_effect(tmp_path):
+    dataset = made(rolling, tmp_path, groups=8, do=["ball.mass*=5", "speed+=0.1"])
+    assert all(b.chains(dataset, group, 0) == {} for group in range(8))
+    result = b.effects(dataset)
+    assert [result[0, name].spread.changed for name in ("lag", "drift", "trace")] == [0, 0, 1]
+    assert b.preview(dataset, tmp_path / "twins.gif", resolution=16).arm == 1
+
+
+def test_a_mass_that_shows_only_in_an_impact_moves_both_bodies_then(tmp_path):
+    dataset = made(rolling, tmp_path, groups=1, do="ball.mass*=5", set={"obstacle": True})
+    found = b.chains(dataset, 0, 0)
+    impact = 30 * 0.5 / dataset[0]["observational/variables/speed"]
+    assert nodes(found["other"]) == ["ball.mass", "ball", "other"]
+    assert [found[body][-1].frame for body in ("ball", "other")] == pytest.approx([impact] * 2, abs=1.2)
+
+
 def test_the_command_prints_every_arm(dataset):
     found = json.loads(CliRunner().invoke(command, [str(dataset.folder), "--json"]).stdout)
     assert tuple(found) == ARMS
@@ -87,7 +118,7 @@ def test_mistakes_are_named(dataset, group, arm, message):
         b.chains(dataset, group, arm)
 
 
-def test_chains_agree_with_affected_from_in_generated_scenes(tmp_path):
+def test_chains_agree_with_moved_from_in_generated_scenes(tmp_path):
     mesh_file = tmp_path / "wedge.obj"
     mesh_file.write_text(WEDGE)
     link_kinds = set()
@@ -97,7 +128,7 @@ def test_chains_agree_with_affected_from_in_generated_scenes(tmp_path):
         groups = run(scene, *(arm for arm in example.arms if is_accepted(arm, scene)), groups=1)
         group = StoredGroups.of_arrays(StorageLayout.of_experiment(groups.experiment), groups)
         graph = b.graph_of(scene)
-        for arm, frames in enumerate(groups["counterfactual/affected_from"][0].tolist()):
+        for arm, frames in enumerate(groups["counterfactual/moved_from"][0].tolist()):
             found = trace(graph, group, arm)
             assert [found[body.name][-1].frame if body.name in found else -1 for body in scene.bodies] == frames, seed
             for body, chain in found.items():

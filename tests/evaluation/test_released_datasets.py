@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import butfor
+from butfor.datasets.view import StoredGroups
 from butfor.jobs.planning import physics_version
 from tests.fixtures.make_format_1 import HERE, MAKERS
 from tests.fixtures.test_growth import add_properties
@@ -48,11 +49,12 @@ def test_an_effect_is_the_mean_difference_between_the_stored_twins(name, outcome
 
 @pytest.mark.usefixtures("release")
 @pytest.mark.parametrize("name", WITH_CONTACTS)
-def test_a_chain_reaches_each_body_when_it_is_first_affected(name):
+def test_a_chain_reaches_each_body_when_it_first_moves(name):
     dataset = butfor.load(HERE / name)
-    affected_from = arrays(HERE / name)["counterfactual/affected_from"]
-    for group, arm in np.ndindex(affected_from.shape[:2]):
-        frames = zip(dataset.manifest.bodies, affected_from[group, arm], strict=True)
+    moved_from = StoredGroups.of_dataset(dataset).moved_from
+    assert (moved_from >= 0).any()
+    for group, arm in np.ndindex(moved_from.shape[:2]):
+        frames = zip(dataset.manifest.bodies, moved_from[group, arm], strict=True)
         reached = {body: chain[-1].frame for body, chain in butfor.chains(dataset, group, arm).items()}
         assert reached == {body: frame for body, frame in frames if frame >= 0}
 

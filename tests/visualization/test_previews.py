@@ -77,7 +77,7 @@ def test_a_redrawn_repeat_is_marked_at_its_own_time():
     assert [(line == ACCENT).all(axis=1).argmax() for line in timelines] == [start * WIDTH // 19 for start in starts]
 
 
-def test_a_repeat_is_not_captioned_with_a_value_that_only_its_counterfactual_set(monkeypatch):
+def test_a_repeat_is_captioned_with_its_own_value(monkeypatch):
     @bf.scene(duration=0.3, fps=10)
     def gusty(s):
         s.gust = bf.each_frame(bf.Normal())
@@ -87,7 +87,8 @@ def test_a_repeat_is_not_captioned_with_a_value_that_only_its_counterfactual_set
     found = twins_of(gusty, do=["level=2@0.1", "level=gust@0.1"])
     gust = found.read("observational/series/gust")[1]
     assert found.video(0, (8, 8))[0] == ["", "level = 2 at 0.10 s", "level = 2 at 0.10 s"]
-    assert found.video(1, (8, 8))[0] == ["", f"level = {gust:.3g} at 0.10 s", "starts at 0.10 s"]
+    fresh_gust = found.read("interventional/series/gust")[1, 0, 1]
+    assert found.video(1, (8, 8))[0] == ["", *(f"level = {each:.3g} at 0.10 s" for each in (gust, fresh_gust))]
 
 
 def test_a_long_video_leaves_out_frames_and_keeps_its_length(dataset, monkeypatch):

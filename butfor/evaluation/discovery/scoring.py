@@ -21,7 +21,6 @@ from butfor.evaluation.scores.groups import ScoredGroups
 from butfor.evaluation.scores.notes import unscored_notes
 from butfor.evaluation.scores.results import MODEL, Score, Scores, Setting
 from butfor.evaluation.scores.tables import CsvTable
-from butfor.evaluation.stored_graph import stored_graph
 from butfor.model.projection import node_of, project
 
 TASK = "discovery"
@@ -49,7 +48,7 @@ def score_graph(
     dataset = groups.dataset
     per_group = "group_id" in table.columns
     lagged = "lag" in table.columns
-    graph = stored_graph(dataset)
+    graph = dataset.graph
     if variables is None:
         variables = _exported_variables(dataset, time_series=per_group or lagged)
     names = list(dict.fromkeys(node_of(name, graph) for name in variables))

@@ -19,7 +19,6 @@ from butfor.evaluation.effects.results import Curve, Effect, Effects
 from butfor.evaluation.effects.true_effects import TrueEffect, find_control_arms, repeats_vary
 from butfor.evaluation.measures import Measure, default_measures, measures_of
 from butfor.evaluation.selection import GroupSelection
-from butfor.evaluation.stored_graph import stored_graph
 
 BATCH_ROLLOUTS = 2**22
 BATCH_GROUPS = 10_000
@@ -72,7 +71,7 @@ def effects(
     measures = measures_of(dataset.layout, names) if names else default_measures(dataset.layout)
 
     selection = GroupSelection.of(manifest)
-    observer = Observer(experiment, stored_graph(dataset), selection, revealed)
+    observer = Observer(experiment, dataset.graph, selection, revealed)
     control_arms = find_control_arms(experiment, _batches(dataset, chosen))
     studies = [_study(dataset, chosen, measure, observer, control_arms) for measure in measures]
     arm_by_arm = [study.effects[arm] for arm in range(len(experiment.arms)) for study in studies]

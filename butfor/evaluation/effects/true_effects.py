@@ -9,7 +9,7 @@ import numpy as np
 from butfor.arrays import Flags, Floats
 from butfor.datasets.view import ArmLabels, StoredGroups
 from butfor.evaluation.effects.means import Mean, Proportion, RiskDifference
-from butfor.evaluation.effects.potential_outcomes import PotentialOutcomes, difference
+from butfor.evaluation.effects.potential_outcomes import PotentialOutcomes
 from butfor.evaluation.effects.results import QUANTILES, Effect, Spread
 from butfor.evaluation.measures import Measure
 from butfor.model.arms.interventions import Intervention
@@ -170,7 +170,7 @@ class TrueEffect:
             # An arm that never fires gets no fresh noise, so its control is the observational rollout.
             controls = np.where(fired[:, None], batch.interventional[:, self._control_arm], batch.factual[:, None])
             has_fresh_noise = fired
-        self._repeats_effect.add(_row_means(difference(batch.interventional[:, self._arm], controls)))
+        self._repeats_effect.add(_row_means(batch.difference(self._arm, batch.interventional[:, self._arm], controls)))
 
         # The observational rollout is one more draw of what could have happened, unless it was selected.
         draws = controls if self._selected else np.column_stack([batch.factual, controls])

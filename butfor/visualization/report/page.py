@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
+from butfor.arrays import Flags
 from butfor.datasets.pixels.video import mp4_bytes, write_bytes
 from butfor.datasets.reader import Dataset, DatasetSource, opened
 from butfor.datasets.summary import summarise
-from butfor.datasets.view import StoredGroups
+from butfor.datasets.view import StoredGroups, group_batches
 from butfor.errors import InputError, import_extra
 from butfor.evaluation.effects.estimation import effects
 from butfor.evaluation.effects.results import Curve
 from butfor.evaluation.measures import Measure, measures_of
 from butfor.evaluation.selection import GroupSelection
-from butfor.evaluation.stored_graph import stored_graph
 from butfor.model.graph.causal_graph import Graph
 from butfor.visualization.file_names import default_path
 from butfor.visualization.report import charts
@@ -84,7 +84,7 @@ def report(dataset: DatasetSource, output: str | os.PathLike[str] | None = None)
 def _contents(dataset: Dataset) -> dict[str, object]:
     """The values of the template's names."""
     scene = dataset.scene
-    graph = stored_graph(dataset)
+    graph = dataset.graph
     sample = StoredGroups.of_dataset(dataset, stop=SAMPLE_GROUPS)
     arms = min(len(dataset.manifest.arms), MOST_ARMS)
     outcomes = measures_of(dataset.layout, dataset.manifest.outcomes)[:MOST_CHARTS]
@@ -114,7 +114,7 @@ def _arm_examples(dataset: Dataset, sample: StoredGroups, arms: int) -> list[Arm
     if not arms:
         return [ArmExample(arm=None, group=0, video=_video(dataset, group=0, arm=None), chart=None)]
     valid = sample.observational.valid[:, None] & sample.counterfactual.valid
-    moves_something = valid & (sample.counterfactual.array("affected_from") >= 0).any(axis=-1)
+    moves_something = valid & _moves_something(dataset, len(sample))
     examples = []
     for arm, divergence in enumerate(divergences(dataset, arms)):
         suitable = moves_something[:, arm] if moves_something[:, arm].any() else valid[:, arm]
@@ -123,6 +123,13 @@ def _arm_examples(dataset: Dataset, sample: StoredGroups, arms: int) -> list[Arm
         chart = Chart("divergence", f"{len(divergence.counterfactual):,} groups", svg)
         examples.append(ArmExample(arm, group, _video(dataset, group, arm), chart))
     return examples
+
+
+def _moves_something(dataset: Dataset, groups: int) -> Flags:
+    """[groups, K]. It goes in batches, since a dataset that does not store `moved_from` has all its state read."""
+    experiment = dataset.experiment
+    batches = group_batches(dataset, bytes_per_group=experiment.rollouts * experiment.rollout_bytes, stop=groups)
+    return np.concatenate([(batch.moved_from >= 0).any(axis=-1) for batch in batches])
 
 
 def _video(dataset: Dataset, group: int, arm: int | None) -> bytes:
