@@ -9,7 +9,7 @@ from butfor.commands.printing import show, show_dataset
 @click.command()
 @options.recipe
 @click.option("--partition", help="[default: the cluster's]")
-@click.option("--time", default="60", show_default=True, help="Each task's limit, in minutes or as [D-]H:MM:SS.")
+@click.option("--time", help="Each task's limit, in minutes or as [D-]H:MM:SS.  [default: SBATCH_TIMELIMIT, or 60]")
 @click.option("--cpus", type=int, help="CPUs for each task.  [default: 1]")
 @click.option("--memory", "--mem", metavar="SIZE", help="Memory for each task, as in 4G.  [default: the cluster's]")
 @click.option("--tasks", type=int, default=256, show_default=True, help="The most tasks to share the shards between.")
@@ -19,8 +19,9 @@ from butfor.commands.printing import show, show_dataset
 def submit(as_json: bool, wait: bool, slurm: tuple[str, ...], **settings: Any) -> None:
     """Generate a dataset on a Slurm cluster.
 
-    Takes the recipe that generate takes. Tasks are requeued when they are preempted or run out of time, and log to
-    DIR/logs. Submitting again queues only the shards that are missing.
+    Takes the recipe that generate takes. Tasks log to DIR/logs. They are requeued when they run out of time, and when
+    they are preempted unless the cluster cancels such jobs. Submitting again queues only the shards that are missing.
+    sbatch's own variables, such as SBATCH_ACCOUNT, apply where no option overrides them.
 
     \b
     Example:

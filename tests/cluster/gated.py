@@ -9,9 +9,7 @@ from butfor import Body, Force, Plane, Sphere, Uniform, call, final, scene
 @scene(duration=0.3)
 def gated(s, folder: str = ""):
     def policy(aim):
-        # The probe has fewer groups than a shard, and passes.
-        if len(np.unique(aim)) >= 4:
-            wait_at_gate(folder)
+        wait_at_gate(folder, aim)
         return np.square(aim)
 
     s.aim = Uniform(1, 2)

@@ -1,6 +1,7 @@
 """Runs the command line as a user would, and watches processes."""
 
 import ipaddress
+import json
 import os
 import subprocess
 import sys
@@ -43,7 +44,9 @@ def close_gate(folder):
     library.generate(
         GATED, folder, groups=12, shard_size=4, do="aim=3", set={"folder": str(folder)}, part="0/3", **QUIET
     )
-    (folder / "closed").touch()
+    # The groups that are stored may pass, since every writer first simulates them again.
+    stored = library.load(folder, partial=True)["observational/variables/aim"]
+    (folder / "closed").write_text(json.dumps([3, *stored.tolist()]))
 
 
 def open_gate(folder):
@@ -53,6 +56,20 @@ def open_gate(folder):
 def waiting(folder):
     """The processes that have reached the gate."""
     return {int(path.name.partition("-")[2]) for path in folder.glob("waiting-*")}
+
+
+def write_helped_scene(folder, limit):
+    """A scene's file that calls a function of the module beside it. No group reaches the limit."""
+    (folder / "clipping.py").write_text(f"LIMIT = {limit}\ndef clip(aim):\n    return aim.clip(0, LIMIT)\n")
+    (folder / "helped.py").write_text(
+        "from butfor import Body, Sphere, Uniform, call, scene\n"
+        "from clipping import clip\n"
+        "@scene(duration=0.1)\n"
+        "def helped(s):\n"
+        "    s.aim = Uniform(1, 2)\n"
+        "    s.ball = Body(Sphere(0.1), mass=call(clip, s.aim))\n"
+    )
+    return folder / "helped.py"
 
 
 def leftovers(folder):

@@ -3,6 +3,9 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
+from contextlib import ExitStack
 
 import pytest
 from distributed import Client, LocalCluster
@@ -20,6 +23,7 @@ from tests.cluster.running import (
     start,
     until,
     waiting,
+    write_helped_scene,
 )
 from tests.jobs.datasets import assert_same, generate
 
@@ -52,6 +56,45 @@ def test_the_shard_of_a_killed_worker_goes_to_another(client, tmp_path, expected
     finish(process)
     assert leftovers(tmp_path) == []
     assert_same(tmp_path, expected_gated)
+
+
+def test_a_worker_that_still_has_an_earlier_helper_writes_nothing(client, tmp_path):
+    on_dask = ["-n", "4", "--shard-size", "1", "--dask", client.scheduler.address]
+    scene = write_helped_scene(tmp_path, limit=50)
+    butfor("generate", scene, "-o", tmp_path / "first", *on_dask)
+    client.run(lambda: __import__("sys").path.append(str(tmp_path)) or bool(__import__("clipping")))
+    write_helped_scene(tmp_path, limit=500)
+    assert "clip.LIMIT" in butfor("generate", scene, "-o", tmp_path / "second", *on_dask, status=1)
+    assert not list((tmp_path / "second").glob("shard-*"))
+
+
+WITHOUT_BUTFOR = """
+import asyncio, sys
+from distributed import Scheduler
+sys.modules["butfor"] = None
+
+async def serve():
+    async with Scheduler(host="127.0.0.1", port=0, dashboard_address="127.0.0.1:0") as scheduler:
+        print(scheduler.address, flush=True)
+        await scheduler.finished()
+
+asyncio.run(serve())
+"""
+
+
+def test_the_scheduler_need_not_have_butfor(tmp_path, expected):
+    with ExitStack() as stack:
+
+        def run(*arguments):
+            process = stack.enter_context(subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE))
+            stack.callback(process.kill)
+            return process
+
+        address = run("-c", WITHOUT_BUTFOR).stdout.readline().decode().strip()
+        on_loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+        run("-m", "distributed.cli.dask_worker", address, "--no-nanny", "--nthreads", "1", *on_loopback)
+        generate(tmp_path, groups=30, dask=address)
+    assert_same(tmp_path, expected)
 
 
 @pytest.mark.parametrize("address", ["", "127.0.0.1", "nonsense://127.0.0.1:1"])

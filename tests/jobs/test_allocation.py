@@ -18,6 +18,15 @@ def test_times_are_read_as_slurm_reads_them(text, minutes):
 
 
 @pytest.mark.parametrize(
+    ("text", "minutes"), [("", 60), ("90", 90), ("2:30", 3), ("1:30:00", 90), ("1-2", 1560), ("1-2:3", 1563)]
+)
+def test_the_time_limit_defaults_to_sbatchs_variable(monkeypatch, text, minutes):
+    monkeypatch.setenv("SBATCH_TIMELIMIT", text)
+    assert Allocation.of(time=None, cpus=1).minutes == minutes
+    assert Allocation.of(time=7, cpus=1).minutes == 7
+
+
+@pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"time": "1:30"}, "1:30:00"),
@@ -27,6 +36,8 @@ def test_times_are_read_as_slurm_reads_them(text, minutes):
         ({"tasks": 0}, "tasks must be a whole number"),
         ({"slurm": {"array": "0-3"}}, "use --tasks"),
         ({"slurm": {"comment": "two\nlines"}}, "on one line"),
+        *(({"slurm": {name: True}}, "cannot be given") for name in ("parsable", "pars", "quiet", "test-only", "wait")),
+        ({"slurm": {"job": "mine"}}, "butfor sets it"),
         ({"partition": "two\nlines"}, "on one line"),
         ({}, "there is no scontrol"),
     ],

@@ -13,7 +13,7 @@ from butfor.jobs.building.resuming import outstanding
 from butfor.jobs.building.workers import Workers
 from butfor.jobs.executors.local import build_locally
 from butfor.jobs.executors.pickled_experiment import PickledExperiment
-from butfor.jobs.executors.slurm_allocation import Allocation
+from butfor.jobs.executors.slurm_allocation import NO_TIME_LIMIT, Allocation
 from butfor.jobs.generate import conclude
 from butfor.jobs.planning.plan import plan
 from butfor.model.recipe import Recipe
@@ -86,6 +86,8 @@ class SlurmTask:
         return requeued
 
     def _has_timed_out(self) -> bool:
+        if self.allocation.minutes == NO_TIME_LIMIT:
+            return False
         limit_seconds = 60 * self.allocation.minutes
         return self.began is not None and time.monotonic() - self.began > STALL_SHARE * limit_seconds
 
