@@ -2,7 +2,9 @@
 
 import logging
 import shutil
+import time
 from functools import lru_cache, partial
+from types import SimpleNamespace
 
 import cloudpickle
 import numpy as np
@@ -196,3 +198,29 @@ def test_digests_follow_the_weights_and_survive_being_sent_to_a_worker(kind):
     assert found != digests.function_digests({"policy": MODELS[kind](2.5)})
     if kind != "cached":
         assert found == digests.function_digests({"policy": cloudpickle.loads(cloudpickle.dumps(model))})
+
+
+def test_only_the_settings_and_members_that_the_code_names_count():
+    def digests_with(gain, groups):
+        table = {"gain": gain, "groups": groups}
+        arguments = SimpleNamespace(limit=1, output=f"run{groups}")
+
+        class Model:
+            def __init__(self):
+                self.loaded_at = time.time_ns()
+                self.table = table
+
+            def act(self, aim):
+                return self.scale() * aim
+
+            def scale(self):
+                return self.table["gain"]
+
+            def train(self):
+                return groups
+
+        model = Model()
+        return digests.function_digests({"policy": lambda aim: model.act(aim) + arguments.limit})
+
+    assert digests_with(gain=2, groups=10) == digests_with(gain=2, groups=20)
+    assert digests_with(gain=2, groups=10) != digests_with(gain=3, groups=10)

@@ -70,7 +70,7 @@ class FunctionDigest(BaseModel):
     """A hash of the code of a Python function that a scene calls, or of something that the function reaches.
 
     Attributes:
-        digest: The hash. It is empty for data that the function itself changes, such as a cache.
+        digest: The hash. It is empty for what cannot be read, and for data that the function itself changes.
         context: What else the hash depends on, such as Python's version. Only hashes of one context can be compared.
     """
 

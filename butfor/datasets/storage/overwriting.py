@@ -16,7 +16,8 @@ def set_aside(folder: Path) -> None:
     """Clear a folder for a new dataset. An unfinished replacement is deleted, and the dataset before it stays aside."""
     discard_replaced(folder)
     shutil.rmtree(folder / REDRAWN, ignore_errors=True)
-    if has_replaced(folder):
+    # The manifest is moved last, so without it an earlier move was cut short.
+    if (folder / REPLACED / MANIFEST).exists():
         delete_dataset(folder)
     else:
         _move_dataset(folder, folder / REPLACED)
@@ -24,12 +25,12 @@ def set_aside(folder: Path) -> None:
 
 def has_replaced(folder: Path) -> bool:
     """Whether a dataset has been set aside in a folder."""
-    return (folder / REPLACED / MANIFEST).exists()
+    return (folder / REPLACED).exists()
 
 
 def discard_replaced(folder: Path) -> None:
     """Delete the dataset that was set aside, if the folder's own has all its shards."""
-    if (folder / REPLACED).exists() and _is_complete(folder):
+    if has_replaced(folder) and _is_complete(folder):
         shutil.rmtree(folder / REPLACED, ignore_errors=True)
 
 

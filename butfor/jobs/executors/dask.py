@@ -1,7 +1,9 @@
 """Builds shards on a Dask cluster that is already running. Each shard is one task, on one of a worker's threads."""
 
 import operator
+import os
 import pickle
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,24 +36,25 @@ class DaskJob:
     """What every task needs. A worker keeps one, and calls it for each shard.
 
     Attributes:
-        has_replayed: Whether this worker has simulated stored groups again, which it need do only once.
+        replayed_by: The host and process that last simulated stored groups again, which each need do only once.
     """
 
     folder: Path
     manifest: Manifest
     experiment: PickledExperiment
-    has_replayed: bool = False
+    replayed_by: str | None = None
 
     def __call__(self, index: int) -> int:
         """Finish one shard, and return its number of groups. The worker may have another butfor and another CPU."""
         require_same_physics(self.folder, self.manifest)
         require_current(self.folder, self.manifest)
+        this_process = f"{platform.node()} {os.getpid()}"
         with Workers(self.experiment.load(), 1) as workers:
-            if self.has_replayed:
+            if self.replayed_by == this_process:
                 workers.run(require_reproduction, self.manifest)
             else:
                 require_same_mechanism(self.folder, self.manifest, workers)
-                self.has_replayed = True
+                self.replayed_by = this_process
             finish_shard(self.folder, self.manifest, index, workers)
         return self.manifest.groups_in([index])
 

@@ -1,6 +1,7 @@
 """Digests of the Python functions that a scene calls: of their code, and of the helpers and data that it reaches.
 
-A digest does not depend on comments, docstrings, layout, the names of local variables or where a file lies.
+A digest does not depend on comments, docstrings, layout, the names of local variables or where a file lies. Of the author's
+modules, classes, objects and tables it covers only the members that the code names.
 """
 
 import dis
@@ -39,12 +40,22 @@ def function_digests(functions: Mapping[str, Callable[..., Any]]) -> dict[str, F
     """A digest for each function's code, and for each name that it reaches, under keys such as "policy.helper.GAIN"."""
     digests: dict[str, FunctionDigest] = {}
     for name, function in functions.items():
-        walk = _Walk()
-        # The walk runs the author's own `__getstate__` and `__array__`. Without a digest, stored groups decide.
-        with suppress(Exception):
-            walk.visit(function, _Place(name))
-            digests |= {key: part.finished() for key, part in walk.parts.items()}
+        try:
+            digests |= _digests_of(name, function)
+        except Exception:  # The walk runs other code's `__getstate__` and `__array__`, which may fail in any way.
+            digests[name] = FunctionDigest(digest="", context="cannot be read")
     return digests
+
+
+def _digests_of(name: str, function: Callable[..., Any]) -> dict[str, FunctionDigest]:
+    """Walk until no further member turns up, since the code of one member may name another."""
+    named = frozenset(_SPECIAL_METHODS)
+    while True:
+        walk = _Walk(named)
+        walk.visit(function, _Place(name))
+        if walk.names_in_code <= named:
+            return {key: part.finished() for key, part in walk.parts.items()}
+        named |= walk.names_in_code
 
 
 @dataclass
@@ -67,25 +78,30 @@ class _Place:
 
     Attributes:
         key: The part that it belongs to.
-        in_library: Whether it is inside an installed library's object. There only arrays and the author's code count,
-            since the rest may be addresses and timings.
+        only_arrays: Whether only arrays and the author's code count there. So it is inside an installed library's
+            object, where the rest may be addresses and timings.
         folder: The folder of the function that reached it, where a file that it names may lie.
-        attributes: The names that this function mentions, which are all that it can take from a module.
     """
 
     key: str
-    in_library: bool = False
+    only_arrays: bool = False
     folder: Path = Path()
-    attributes: tuple[str, ...] = ()
 
     def inside(self, name: str) -> "_Place":
-        return self if self.in_library else replace(self, key=f"{self.key}.{name}")
+        return self if self.only_arrays else replace(self, key=f"{self.key}.{name}")
 
 
 class _Walk:
-    """Visits all that one function reaches, and adds each value to the part for the name that holds it."""
+    """Visits all that one function reaches, and adds each value to the part for the name that holds it.
 
-    def __init__(self) -> None:
+    Attributes:
+        names_in_code: The attributes, variables and texts that the author's code which it has met refers to.
+    """
+
+    def __init__(self, named: frozenset[str]) -> None:
+        """`named` are the members to follow."""
+        self._named = named
+        self.names_in_code: set[str] = set()
         self.parts: dict[str, _Part] = defaultdict(_Part)
         self._ancestors: set[int] = set()
         self._definitions: set[object] = set()
@@ -104,19 +120,19 @@ class _Walk:
         part = self.parts[place.key]
         match value:
             case None | Number() | np.generic() | bytes() | bytearray() | range() | slice() | Enum():
-                if not place.in_library:
+                if not place.only_arrays:
                     part.add(value.item() if isinstance(value, np.generic) else value)
             case str() | PurePath():
                 self._visit_text(str(value), place)
             case list() | tuple() | deque():
-                part.add("sequence", 0 if place.in_library else len(value))
+                part.add("sequence", 0 if place.only_arrays else len(value))
                 for item in value:
                     self.visit(item, place)
             case set() | frozenset():
                 # Only these sort alike in every process.
                 self.visit(sorted((item for item in value if isinstance(item, str | Number)), key=repr), place)
             case dict():
-                self.visit(list(value.items()), place)
+                self._visit_table(value, place)
             case FunctionType() | type():
                 self._visit_definition(value, place)
             case CodeType():
@@ -142,6 +158,23 @@ class _Walk:
             case _:
                 self._visit_object(value, place)
 
+    def _visit_table(self, table: dict[Any, Any], place: _Place) -> None:
+        """Where the code picks entries by name, the others count only through their arrays, as in shared settings."""
+        if self._named.isdisjoint(table):
+            self.visit(list(table.items()), place)
+            return
+        for key, entry in table.items():
+            if key in self._named:
+                self.visit(entry, place.inside(key))
+            elif not isinstance(entry, str | Number | PurePath | None):
+                self.visit(entry, replace(place, only_arrays=True))
+
+    def _visit_members(self, members: Mapping[str, object], place: _Place, *, all_of_them: bool = False) -> None:
+        for name, member in sorted(members.items()):
+            is_machinery = name.startswith("__") and name not in _SPECIAL_METHODS
+            if not is_machinery and (all_of_them or name in self._named):
+                self.visit(member, place.inside(name))
+
     def _visit_array(self, array: np.ndarray[Any, Any], place: _Place) -> None:
         if array.dtype.names:
             # The padding between a record's fields is arbitrary.
@@ -154,7 +187,7 @@ class _Walk:
 
     def _visit_text(self, text: str, place: _Place) -> None:
         """Text counts as it is, unless it is a path: then only the contents of a file of data count."""
-        if place.in_library:
+        if place.only_arrays:
             return
         # Unlike Path's, these tests take any text, however long.
         if os.sep in text or os.path.isdir(text or os.curdir):  # noqa: PTH112
@@ -181,8 +214,7 @@ class _Walk:
         code = function.__code__
         library = _library_of(function.__globals__.get("__name__"))
         instructions = list(_all_instructions(code))
-        names = tuple(dict.fromkeys(each.argval for each in instructions if each.opcode in dis.hasname))
-        place = _Place(place.key, library is not None, Path(code.co_filename).parent, names)
+        place = _Place(place.key, library is not None, Path(code.co_filename).parent)
         self.visit(code, place)
         self.visit((function.__defaults__, function.__kwdefaults__), place.inside("defaults"))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -192,7 +224,8 @@ class _Walk:
         if library:
             self.parts[place.key].context.add(library)
             return
-        self.visit(vars(function), place.inside("attributes"))
+        self.names_in_code.update(each.argval for each in instructions if _is_name_or_text(each))
+        self._visit_members(vars(function), place)
         scopes: dict[str, Mapping[str, object]] = {"LOAD_GLOBAL": function.__globals__, "IMPORT_NAME": sys.modules}
         for opname, name in dict.fromkeys((each.opname, each.argval) for each in instructions if each.opname in scopes):
             if name in scopes[opname] and not name.startswith("__"):
@@ -217,10 +250,8 @@ class _Walk:
     def _visit_module(self, module: ModuleType, place: _Place) -> None:
         if _library_of(module.__name__):
             self.parts[place.key].add(module.__name__)
-            return
-        for name in place.attributes:
-            if name in vars(module) and not name.startswith("__"):
-                self.visit(vars(module)[name], place.inside(name))
+        else:
+            self._visit_members(vars(module), place)
 
     def _visit_class(self, kind: type, place: _Place) -> None:
         for ancestor in kind.__mro__[:-1]:
@@ -228,9 +259,7 @@ class _Walk:
                 self.parts[place.key].add(ancestor.__name__)
                 self.parts[place.key].context.add(library)
                 continue
-            for name, member in sorted(vars(ancestor).items()):
-                if name in _SPECIAL_METHODS or not name.startswith("__"):
-                    self.visit(member, place.inside(name))
+            self._visit_members(vars(ancestor), place, all_of_them=place.only_arrays or _extends_library(kind))
 
     def _visit_object(self, value: Any, place: _Place) -> None:
         kind = type(value)
@@ -241,14 +270,25 @@ class _Walk:
         self.visit(kind, place)
         if library == _PYTHON and kind.__name__ not in _NAMESPACES:
             return
-        state = value.__getstate__()
+        # A TorchScript model cannot be pickled, but lists its weights.
+        is_torch_script = kind.__module__.startswith("torch.jit") and hasattr(kind, "state_dict")
+        state = value.state_dict() if is_torch_script else value.__getstate__()
         if library not in (None, _PYTHON):
-            self.visit(state, replace(place, in_library=True))
+            self.visit(state, replace(place, only_arrays=True))
         elif isinstance(state, dict):
-            for name, attribute in state.items():
-                self.visit(attribute, replace(place, in_library=False).inside(name))
+            self._visit_members(state, replace(place, only_arrays=False), all_of_them=_extends_library(kind))
         else:
             self.visit(state, place)
+
+
+def _extends_library(kind: type) -> bool:
+    """Whether a class has a base from an installed library, whose code may use any of its members."""
+    return any(_library_of(ancestor.__module__) not in (None, _PYTHON) for ancestor in kind.__mro__)
+
+
+def _is_name_or_text(instruction: dis.Instruction) -> bool:
+    is_text = instruction.opcode in dis.hasconst and isinstance(instruction.argval, str)
+    return is_text or instruction.opcode in dis.hasname
 
 
 def _all_instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -263,6 +303,9 @@ def _all_instructions(code: CodeType) -> Iterator[dis.Instruction]:
 def _library_of(module: str | None) -> str | None:
     """The name and version of the installed library that has a module, or None for the author's own code."""
     package = (module or "").partition(".")[0]
+    if package == "__main__":
+        # On a worker, the module of this name is not the script that defined the function.
+        return None
     loaded = sys.modules.get(package)
     file = getattr(loaded, "__file__", None) or next(iter(getattr(loaded, "__path__", ())), None)
     if file is None:

@@ -17,12 +17,15 @@ from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.storage.shards import Shard, ShardError
 from butfor.errors import RunError
 from butfor.jobs.building.resimulation import mismatches
+from butfor.jobs.building.shard import default_shard_size
 from butfor.jobs.building.workers import Workers
 from butfor.jobs.planning.probe import require_reproduction, why_not_reproduced
 
 REPLAYED_GROUPS = 256
-REPLAYED_GROUPS_IN_DOUBT = 4096
-"""For functions whose digests cannot be compared with the stored ones, as under another version of Python."""
+"""Of large groups, only as many are replayed as fill a shard of the default size."""
+
+DOUBT_FACTOR = 16
+"""So many times more are replayed if the digests cannot all be compared, as under another version of Python."""
 
 LEAST_REPLAYED_SHARDS = 8
 
@@ -32,8 +35,10 @@ def require_same_mechanism(folder: Path, manifest: Manifest, workers: Workers) -
     found = workers.run(require_reproduction, manifest)
     if not workers.experiment.scene.functions:
         return
-    digests_agree = bool(manifest.functions) and found.functions == manifest.functions
-    groups = REPLAYED_GROUPS if digests_agree else REPLAYED_GROUPS_IN_DOUBT
+    digests_agree = found.functions == manifest.functions and all(each.digest for each in found.functions.values())
+    groups = min(REPLAYED_GROUPS, default_shard_size(workers.experiment))
+    if not digests_agree:
+        groups *= DOUBT_FACTOR
     present = sorted(index for index in shard_indices(folder) if index < manifest.shards)
     count = min(len(present), max(LEAST_REPLAYED_SHARDS, ceil_div(groups, manifest.shard_size)))
     if count:
