@@ -28,7 +28,7 @@ class PickledExperiment:
     def of(cls, experiment: Experiment) -> Self:
         try:
             pickled = cloudpickle.dumps(experiment)
-        except (pickle.PicklingError, TypeError) as error:
+        except (pickle.PicklingError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"a function that scene {experiment.scene.name!r} calls cannot be sent to another machine: {error}; "
                 "define it in a module that the scene's file imports"

@@ -1,7 +1,7 @@
 """Digests of the Python functions that a scene calls: of their code, and of the helpers and data that it reaches.
 
-A digest does not depend on comments, docstrings, layout, the names of local variables or where a file lies. Of the author's
-modules, classes, objects and tables it covers only the members that the code names.
+A digest does not depend on comments, docstrings, layout, the names of local variables or where a file lies.
+Of the author's modules, classes, objects and tables it covers only the members that the code names.
 """
 
 import dis
