@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,12 @@ class Format:
     """One layout that can be exported.
 
     Attributes:
-        write: Takes the source, the folder, and as keywords the options that suit the format.
+        write: Takes the source, the folder, and as keywords the options that suit the format. It may return notes.
         kinds: The kinds of rollout that it holds unless others are named.
         keeps_invalid: Whether it holds invalid rollouts too, marked as such.
     """
 
-    write: Callable[..., None]
+    write: Callable[..., list[str] | None]
     kinds: tuple[str, ...] = KINDS
     keeps_invalid: bool = False
 
@@ -57,6 +57,7 @@ class Export:
         kinds: The kinds of rollout that it holds.
         rollouts: How many it holds.
         invalid: By arm, how many are invalid. A table marks them, and the other formats leave them out.
+        notes: What the format could not hold.
     """
 
     folder: Path
@@ -64,6 +65,7 @@ class Export:
     kinds: list[str]
     rollouts: int
     invalid: dict[str, int]
+    notes: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"folder": str(self.folder)}
@@ -72,6 +74,7 @@ class Export:
         fate = "marked in the table" if FORMATS[self.format].keeps_invalid else "left out"
         lines = [f"{self.rollouts:,} rollouts ({', '.join(self.kinds)}) as {self.format} in {self.folder}"]
         lines.extend(f"{count:,} invalid, {fate}: {arm}" for arm, count in self.invalid.items())
+        lines.extend(f"note: {note}" for note in self.notes)
         return "\n".join(lines)
 
 
@@ -130,7 +133,8 @@ def export(
 
     result = Export(Path(output).expanduser(), to, source.kinds, rollouts, invalid)
     with new_folder(result.folder.resolve()) as folder:
-        chosen.write(source, folder, **options)
+        notes = chosen.write(source, folder, **options)
+        result = replace(result, notes=tuple(notes or ()))
         write_json(folder / "export.json", _record(result, source, options))
     return result
 
@@ -155,6 +159,7 @@ def _record(result: Export, source: Source, options: Mapping[str, object]) -> di
         "kinds": result.kinds,
         "rollouts": result.rollouts,
         "invalid": result.invalid,
+        "notes": result.notes,
         "hidden": source.hidden,
         "options": options,
         "fps": manifest.fps,
