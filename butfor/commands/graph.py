@@ -23,13 +23,14 @@ def graph(source: str, set: dict[str, str] | None, form: str, everything: bool, 
     from butfor.jobs.planning.request import make_request
     from butfor.model.graph.causal_graph import graph_of
     from butfor.model.graph.text import FORMATS
+    from butfor.model.visibility import with_withheld_marked
 
     folder = Path(source)
     if (folder / MANIFEST).exists() and not set:
-        scene = read_manifest(folder).read_scene(folder)
+        experiment = read_manifest(folder).read_experiment(folder)
     else:
-        scene = make_request(source, {"set": set, "do": ()}).experiment.scene
-    shown = graph_of(scene)
+        experiment = make_request(source, {"set": set, "do": ()}).experiment
+    shown = with_withheld_marked(graph_of(experiment.scene), experiment)
     if not everything:
         shown = shown.without_constant_properties()
     write = FORMATS["json" if as_json else form]

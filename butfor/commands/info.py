@@ -19,6 +19,7 @@ def info(folder: Path, as_json: bool) -> None:
     from butfor.datasets.storage.manifest import read_manifest
     from butfor.datasets.storage.shards import survey
     from butfor.datasets.summary import summarise
+    from butfor.model.visibility import withheld
 
     manifest = read_manifest(folder)
     found = survey(folder, manifest, range(manifest.shards))
@@ -37,7 +38,7 @@ def info(folder: Path, as_json: bool) -> None:
         "variables": [name for name in manifest.variables if "." not in name and name not in manifest.outcomes],
         "series": manifest.series,
         "outcomes": manifest.outcomes,
-        "hidden": manifest.hidden,
+        "hidden": withheld(manifest.read_experiment(folder)),
         "versions": [f"{name} {version}" for name, version in manifest.versions.items()],
     }
     for label, items in rows.items():

@@ -163,7 +163,7 @@ def _record(result: Export, source: Source, options: Mapping[str, object]) -> di
         "hidden": source.hidden,
         "options": options,
         "fps": manifest.fps,
-        "arms": manifest.arms,
+        "arms": source.arms,
         "fingerprint": manifest.fingerprint,
-        "recipe": manifest.recipe.model_dump(mode="json"),
+        "recipe": source.recipe,
     }

@@ -105,6 +105,16 @@ def load_trust(dataset: DatasetSource) -> Trust:
     labels = [name for name in VERDICTS if any(_label_path(dataset, name, shard).exists() for shard in dataset.shards)]
     if not labels:
         raise InputError(f"{dataset.folder} has no trust labels; run: butfor trust {dataset.folder}")
+    # Release 0.1.0 took as evidence some variables that give a hidden value back.
+    given_away = [name for name in dataset.hidden if name not in dataset.manifest.hidden]
+    evidence = [name for name in given_away if name in dataset.manifest.variables]
+    if evidence and "answerability" in labels:
+        labels.remove("answerability")
+        if not labels:
+            raise InputError(
+                f"the answerability in {dataset.folder} was judged with {evidence[0]} in view, which gives a hidden "
+                "value back; generate the dataset again, and run butfor trust on that"
+            )
     return Trust(dataset, tuple(labels))
 
 

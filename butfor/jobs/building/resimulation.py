@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from butfor.arrays import Indices, slices
 from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.storage.shards import Shard, ShardError, first_events, is_event_column
+from butfor.datasets.view import MOVED_FROM, REPEAT_VALUES
 from butfor.jobs.building.progress import Advance, ignore_progress
 from butfor.jobs.building.shard import batch_size
 from butfor.jobs.building.workers import Workers
@@ -66,10 +67,11 @@ def _batch_mismatches(
         own_groups = np.flatnonzero(shard_of_group == index)
         gaps = np.flatnonzero(np.diff(row_in_shard[own_groups]) > 1)
         with suppress(ShardError) if skips_damage else nullcontext(), Shard(folder, manifest, int(index)) as shard:
+            held = [path for path in paths if path not in (MOVED_FROM, REPEAT_VALUES) or path in shard.file]
             for run in np.split(own_groups, gaps + 1):
                 first = run[0]
                 last = run[-1]
-                for path in paths:
+                for path in held:
                     stored = shard.read(path, row_in_shard[first], row_in_shard[last] + 1)
                     edges = event_edges if is_event_column(path) else group_edges
                     differing = _first_difference(stored, arrays[path], edges[first : last + 2])

@@ -10,6 +10,7 @@ from butfor.model.graph.causal_graph import graph_of
 from butfor.model.properties import STATE_UNITS
 from butfor.model.recipe import Recipe
 from butfor.model.scene_json import scene_to_json
+from butfor.model.visibility import with_withheld_marked, withheld
 
 _OPEN_SETTINGS = {"groups", "render", "resolution"}
 """A dataset can gain groups and pixels, and stay the same dataset."""
@@ -55,13 +56,13 @@ def describe(
         variables=experiment.variables,
         series=experiment.series,
         outcomes=scene.outcomes,
-        hidden=tuple(variable.name for variable in scene.equations if variable.hidden),
+        hidden=withheld(experiment),
         units={**STATE_UNITS, "impulse": "N s", **units},
         failures=tuple(failure.name.lower() for failure in Failure),
         versions=versions,
         probe=probe.rollouts,
         functions=probe.lasting_functions,
-        graph=asdict(graph_of(scene)),
+        graph=asdict(with_withheld_marked(graph_of(scene), experiment)),
         scene=scene_to_json(scene),
     )
     manifest.require_few_shards()
