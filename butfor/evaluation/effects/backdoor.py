@@ -12,6 +12,7 @@ from butfor.model.arms.resolving import Arm, read_observation
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Rate
 from butfor.model.graph.causal_graph import Graph, edges_into
+from butfor.model.visibility import withheld
 
 _SELECTION = "(filter)"
 """The node for whether a group passes the dataset's filter. Every estimate conditions on it."""
@@ -42,7 +43,7 @@ class Observer:
     revealed: Collection[str]
 
     def sees(self, name: str) -> bool:
-        return not self.experiment.scene.variables[name].hidden or name in self.revealed
+        return name not in withheld(self.experiment) or name in self.revealed
 
     def treatment(self, arm: Arm) -> Target:
         """The observed number whose natural variation could stand in for the arm.

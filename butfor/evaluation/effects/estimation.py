@@ -63,10 +63,9 @@ def effects(
         raise InputError(f"{dataset.folder} has no arms, so it has no effects; generate it with --do ARM")
     if not chosen or chosen.step != 1:
         raise InputError(f"groups must be an unbroken run of at least one of the {len(dataset):,}, not {groups}")
-    hidden = [name for name, variable in experiment.scene.variables.items() if variable.hidden]
     for name in revealed:
-        if name not in hidden:
-            raise InputError(f"no hidden variable {name!r} to reveal; {suggest(name, hidden)}")
+        if name not in dataset.hidden:
+            raise InputError(f"no hidden variable {name!r} to reveal; {suggest(name, dataset.hidden)}")
     names = listed(outcomes)
     measures = measures_of(dataset.layout, names) if names else default_measures(dataset.layout)
 

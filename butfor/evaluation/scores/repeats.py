@@ -34,7 +34,7 @@ def counterfactual_is_a_repeat(dataset: Dataset) -> Flags:
 
 def _hidden_in_common(dataset: Dataset) -> list[str]:
     """The hidden variables that a group's repeats share. New episodes share only what an arm sets at random."""
-    hidden = [name for name, variable in dataset.scene.variables.items() if variable.hidden]
+    hidden = list(dataset.hidden)
     if not dataset.layout.repeats_are_episodes:
         return hidden
     set_at_random = {

@@ -125,7 +125,7 @@ def test_no_adjustment_is_offered_after_selecting_on_the_outcome(tmp_path):
 
 
 def test_a_hidden_confounder_biases_observation_until_it_is_revealed(tmp_path):
-    dataset = make(tmp_path, linear, "x+=0.1", "x=9", "z=1", "x=2*z", set={"conceal": True})
+    dataset = make(tmp_path, linear, "x+=0.1", "x=9", "z=1", "x=2*z+Normal(0,1)", set={"conceal": True})
     concealed, revealed = b.effects(dataset), b.effects(dataset, reveal="z")
     assert concealed[0, "y"].average.value == pytest.approx(0.2)
     assert near(concealed[0, "y"].seen.bias, 0.15)
@@ -268,3 +268,18 @@ def test_the_command_prints_what_the_function_returns(tmp_path):
     result = b.effects(dataset, reveal="z", outcomes=["y", "x"])
     assert json.loads(CliRunner().invoke(command, [*arguments, "--json"]).stdout) == result.as_json()
     assert CliRunner().invoke(command, arguments).stdout == f"{result}\n"
+
+
+def test_what_would_give_a_hidden_value_back_is_neither_adjusted_for_nor_a_node_to_discover(make, table):
+    @b.scene(duration=0.1, fps=10)
+    def casting(s):
+        s.density = b.hidden(b.Uniform(1, 2))
+        s.radius = b.Uniform(1, 2)
+        s.weight = s.density * s.radius**3
+        s.effort = s.weight + b.Normal(0, 1)
+        s.reach = b.final(s.effort - s.weight + b.Normal(0, 1))
+
+    dataset = make(casting, groups=60, do="effort+=0.1", repeats=0)
+    assert b.effects(dataset)[0, "reach"].seen.backdoor is None
+    assert b.effects(dataset, reveal="weight")[0, "reach"].seen.backdoor == ("weight",)
+    assert b.score(dataset, table("source,target")).settings["variables"] == ["radius", "effort", "reach"]
