@@ -10,6 +10,7 @@ coordinates. A *Bullet body* is either, and has a `uid`. Plain *body* always mea
 | how a world is built and changed | `changes`, `bullet_world`, `multibodies`, `collision_filter` |
 | where to add a body property | `body_properties` |
 | the order of a step | `stepping` |
-| how Bullet's results are corrected | `bounces`, `coriolis`, `energy`, `joint_limits`, `sleep` |
+| how Bullet's results are corrected at once | `energy`, `joint_limits`, `momentum`, `sleep` |
+| how they are corrected one step late | `corrections`, `bounces`, `friction`, `rolling`, `coriolis` |
 | how Bullet is called, and what is assumed of it | `c_interface`, `client_memory`, `struct_checks` |
 """

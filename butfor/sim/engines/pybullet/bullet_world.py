@@ -25,6 +25,7 @@ from butfor.sim.engines.pybullet.topology import BulletTopology
 from butfor.sim.engines.pybullet.world_records import (
     BASE_LINK,
     CONTACTS,
+    CORRECTION_LOADS,
     LINK_SLOTS,
     MOST_COORDINATES,
     NO_JOINT,
@@ -88,18 +89,21 @@ class BulletWorld:
             motor_constraints.remove_constraints(self.client, self.bodies, self.joints)
             self._remove(list(self._uids_of_root))
         self._starts += 1
+        self.record["iterations"] = 0
+        self.record["has_stepped"] = False
         self.bodies[:] = self.topology.bodies
         self.joints[:] = self.topology.joints
 
     def update_gravity(self) -> None:
         """Take up the gravity in `parameters`."""
         gravity = self.parameters["gravity"].tolist()
-        threshold = 0.0
-        if self.topology.has_multibodies:
-            threshold = RESTITUTION_THRESHOLD_STEPS * math.hypot(*gravity) * self.topology.world.step
+        step = self.topology.world.step
+        fall_speed = math.hypot(*gravity) * step
+        threshold = RESTITUTION_THRESHOLD_STEPS * fall_speed if self.topology.has_multibodies else 0.0
+        split_depth = settings.STACK_DEPTH_STEPS * fall_speed * step if self.topology.has_stacks else 0.0
         self.record["gravity"] = gravity
         self.record["restitution_threshold"] = threshold
-        settings.set_gravity(self.client, gravity, restitution_threshold=threshold)
+        settings.set_gravity(self.client, gravity, restitution_threshold=threshold, split_depth=split_depth)
 
     def update_properties(self, index: int, *, at_start: bool) -> None:
         """Take up a body's values in `parameters`. They reach Bullet when the body is next rebuilt."""
@@ -124,8 +128,8 @@ class BulletWorld:
         motor_constraints.remove_constraints(self.client, bodies, self.joints)
         self._remove(old_roots)
         bodies["root"][affected] = NO_BODY
-        bodies["correction_force"][affected] = 0
-        bodies["correction_torque"][affected] = 0
+        for load in CORRECTION_LOADS:
+            bodies[load][affected] = 0
 
         bodies["solid"] = present
         self._wire_joints(holding)

@@ -14,7 +14,7 @@ from butfor.sim.engines.pybullet.bullet_world import BulletWorld
 from butfor.sim.engines.pybullet.multibodies import find_joint_frames
 from butfor.sim.engines.pybullet.overlaps import check_moved_bodies
 from butfor.sim.engines.pybullet.sleep import wake_edited
-from butfor.sim.engines.pybullet.world_records import JOINT, NO_ROTOR
+from butfor.sim.engines.pybullet.world_records import CORRECTION_LOADS, JOINT, NO_ROTOR
 
 POSITION = STATE["position"]
 ORIENTATION = STATE["orientation"]
@@ -151,8 +151,8 @@ def _copy_in(world: BulletWorld, change: WorldChange, *, written_bodies: Flags, 
         state[:, ORIENTATION] /= np.where(abs(norms - 1) < UNIT_TOLERANCE, 1, norms)
     world.state[written_bodies] = state
     world.joint_state[written_joints] = change.joint_state[written_joints]
-    world.bodies["correction_force"][written_bodies] = 0
-    world.bodies["correction_torque"][written_bodies] = 0
+    for load in CORRECTION_LOADS:
+        world.bodies[load][written_bodies] = 0
 
     if not ((abs(state) < LARGEST_STATE).all() and (abs(world.joint_state) < LARGEST_STATE).all()):
         return Failure.DIVERGED

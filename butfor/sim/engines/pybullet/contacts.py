@@ -3,6 +3,7 @@
 import numpy as np
 
 from butfor.compiled.kernels import routine
+from butfor.compiled.vectors import Vector, add_scaled, scale
 from butfor.sim.engines.pairs import CONTACT_MARGIN
 from butfor.sim.engines.pybullet.c_interface import POINTER, VOID, c_function, submit
 from butfor.sim.engines.pybullet.world_records import (
@@ -32,6 +33,21 @@ def query_points(world: BulletWorldRecord, command: int) -> BulletContacts:
 def last_contacts(world: BulletWorldRecord) -> BulletContacts:
     """The points that Bullet had in its last step. Not all of them are contacts; see `is_contact`."""
     return query_points(world, begin_contact_request(world.client))
+
+
+@routine
+def manifold_size(contacts: BulletContacts, start: int) -> int:
+    """How many points, from `start` on, lie between the same two links. Their order depends on no bystander."""
+    first = contacts.points[start]
+    end = start + 1
+    while end < contacts.count and _links_of(contacts.points[end]) == _links_of(first):
+        end += 1
+    return end - start
+
+
+@routine
+def _links_of(point: BulletContactPoint) -> tuple[int, int, int, int]:
+    return point.first_uid, point.first_link, point.second_uid, point.second_link
 
 
 @routine
@@ -66,12 +82,32 @@ def quantised(value: float) -> float:
 
 
 @routine
+def quantised_vector(vector: Vector) -> Vector:
+    x, y, z = vector
+    return quantised(x), quantised(y), quantised(z)
+
+
+@routine
 def normal_impulse(world: BulletWorldRecord, point: BulletContactPoint) -> float:
-    """A contact's impulse in the last step, in N s, after `energy` has weakened it."""
+    """A contact's impulse along its normal in the last step, in N s."""
+    return point.normal_force * _impulse_per_force(world, point)
+
+
+@routine
+def friction_impulse(world: BulletWorldRecord, point: BulletContactPoint) -> Vector:
+    """The impulse of friction on a contact's first body in the last step, in N s and in the world frame."""
+    force = scale(point.first_friction_direction, point.first_friction_force)
+    force = add_scaled(force, point.second_friction_direction, point.second_friction_force)
+    return scale(force, _impulse_per_force(world, point))
+
+
+@routine
+def _impulse_per_force(world: BulletWorldRecord, point: BulletContactPoint) -> float:
+    """The step, times the factor by which `energy` has weakened a contact."""
     first, second = bodies_of(world, point)
     movable = second if world.bodies[first].fixed else first
     island = world.bodies[world.bodies[movable].island]
-    return point.normal_force * world.step * island.impulse_scale
+    return world.step * island.impulse_scale
 
 
 @routine

@@ -21,7 +21,7 @@ HALF_A_STEP_AHEAD = 0.5
 
 @routine
 def correct_coriolis_terms(world: BulletWorldRecord, root: int) -> None:
-    """Add to the correction loads of a multibody's bodies. Bullet subtracts its terms, so adding them cancels them."""
+    """Add to the Coriolis loads of a multibody's bodies. Bullet subtracts its terms, so adding them cancels them."""
     _add_coriolis_terms(world, root, AS_BULLET_HAS_THEM, sign=1.0)
     _add_coriolis_terms(world, root, HALF_A_STEP_AHEAD, sign=-1.0)
 
@@ -41,8 +41,8 @@ def _add_coriolis_terms(world: BulletWorldRecord, root: int, lead: float, sign: 
         angular_momentum = apply_tensor(body, orientation, body.inertia, body.bias_angular_velocity)
         accelerating_torque = apply_tensor(body, orientation, body.inertia, body.bias_angular_acceleration)
         gyroscopic_torque = cross(body.bias_angular_velocity, angular_momentum)
-        body.correction_force = add_scaled(body.correction_force, body.bias_acceleration, sign * body.mass)
-        body.correction_torque = add_scaled(body.correction_torque, add(accelerating_torque, gyroscopic_torque), sign)
+        body.coriolis_force = add_scaled(body.coriolis_force, body.bias_acceleration, sign * body.mass)
+        body.coriolis_torque = add_scaled(body.coriolis_torque, add(accelerating_torque, gyroscopic_torque), sign)
         member = body.next_in_multibody
 
 

@@ -9,7 +9,6 @@ from butfor.compiled.kernels import routine
 from butfor.compiled.vectors import (
     Quaternion,
     Vector,
-    add,
     add_scaled,
     compose,
     dot,
@@ -22,7 +21,14 @@ from butfor.compiled.vectors import (
 from butfor.sim.engines.energy import impulse_share
 from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.pybullet.state_transfer import write_state
-from butfor.sim.engines.pybullet.world_records import NO_JOINT, BodyRecord, BulletWorldRecord, is_dynamic
+from butfor.sim.engines.pybullet.world_records import (
+    NO_JOINT,
+    BodyRecord,
+    BulletWorldRecord,
+    applied_force,
+    applied_torque,
+    is_dynamic,
+)
 
 
 @routine
@@ -30,6 +36,13 @@ def apply_tensor(body: BodyRecord, orientation: Quaternion, diagonal: Vector, ve
     """A world-frame vector times the tensor that has this diagonal on the body's principal axes."""
     principal_frame = compose(orientation, body.principal_axes)
     return rotate(principal_frame, multiply(diagonal, rotate(inverse(principal_frame), vector)))
+
+
+@routine
+def divide_by_inertia(body: BodyRecord, orientation: Quaternion, vector: Vector) -> Vector:
+    """A world-frame vector times the inverse of the body's inertia tensor."""
+    x, y, z = body.inertia
+    return apply_tensor(body, orientation, (1 / x, 1 / y, 1 / z), vector)
 
 
 @routine
@@ -62,11 +75,10 @@ def _velocities_without_contacts(world: BulletWorldRecord, index: int) -> tuple[
     """The velocity and angular velocity that gravity and its load alone would have given a free body in this step."""
     body = world.bodies[index]
     previous = world.previous_state[index]
-    x, y, z = body.inertia
-    force = add(body.force, body.correction_force)
-    torque = add(body.torque, body.correction_torque)
+    force = applied_force(body)
+    torque = applied_torque(body)
     acceleration = add_scaled(world.gravity, force, 1 / body.mass)
-    angular_acceleration = apply_tensor(body, previous.orientation, (1 / x, 1 / y, 1 / z), torque)
+    angular_acceleration = divide_by_inertia(body, previous.orientation, torque)
     velocity = add_scaled(previous.velocity, acceleration, world.step)
     angular_velocity = add_scaled(previous.angular_velocity, angular_acceleration, world.step)
     return velocity, angular_velocity

@@ -4,9 +4,17 @@ Bullet forgets loads after each step, and garbles a command that holds more than
 """
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.vectors import ZERO, add
+from butfor.compiled.vectors import ZERO
 from butfor.sim.engines.pybullet.c_interface import DOUBLE, INT, POINTER, VOID, c_function, submit
-from butfor.sim.engines.pybullet.world_records import BASE_DOFS, NO_ROTOR, BulletWorldRecord, c_vector, is_dynamic
+from butfor.sim.engines.pybullet.world_records import (
+    BASE_DOFS,
+    NO_ROTOR,
+    BulletWorldRecord,
+    applied_force,
+    applied_torque,
+    c_vector,
+    is_dynamic,
+)
 from butfor.sim.engines.records import CArray
 
 EF_WORLD_FRAME = 2
@@ -26,14 +34,14 @@ def apply_body_loads(world: BulletWorldRecord) -> None:
         body = world.bodies[index]
         if not is_dynamic(body):
             continue
-        force = add(body.force, body.correction_force)
+        force = applied_force(body)
         if force != ZERO:
             # A state starts with the position, so its address is that of the centre of mass.
             centre_of_mass = int(world.state + index)
             command = begin_load(world.client)
             set_force(command, body.uid, body.link, c_vector(world, force), centre_of_mass, EF_WORLD_FRAME)
             submit(world.client, command)
-        torque = add(body.torque, body.correction_torque)
+        torque = applied_torque(body)
         if torque != ZERO:
             command = begin_load(world.client)
             set_torque(command, body.uid, body.link, c_vector(world, torque), EF_WORLD_FRAME)

@@ -2,10 +2,27 @@
 
 from collections.abc import Sequence
 
-from butfor.sim.engines.pybullet.c_interface import Command
+from butfor.compiled.kernels import routine
+from butfor.sim.engines.pybullet.c_interface import INT, POINTER, Command, c_function, submit
+from butfor.sim.engines.pybullet.world_records import BulletWorldRecord
+
+ITERATIONS = 50
+
+FIRST_STEP_ITERATIONS = 500
+"""The first step has no earlier impulses to start from, and a heavy body would sink into a light one beneath it.
+
+The number depends on the time alone. If it depended on need, one body would change how the others are solved.
+"""
 
 CONTACT_ERP = 0.05
 """The share of an overlap that is undone in a step. With more, tall towers sway and multibodies bounce too high."""
+
+STACK_DEPTH_STEPS = 2.0
+"""Where bodies can be stacked, overlaps up to this many times g dt² are undone by speed, and not by split impulses.
+
+Those have no friction and do not carry over from step to step, so they squeeze a light body out from under a heavy one.
+The speed is at most a tenth of what gravity adds in a step.
+"""
 
 RESET_USE_DISCRETE_DYNAMICS_WORLD = 2
 """Bullet's flag for a world without soft bodies."""
@@ -13,18 +30,19 @@ RESET_USE_DISCRETE_DYNAMICS_WORLD = 2
 BOTH_MASKS_MUST_MATCH = 0
 
 PHYSICS_PARAMETERS = {
-    "b3PhysicsParamSetNumSolverIterations": 50,
     "b3PhysicsParamSetWarmStartingFactor": 1.0,
     # By default Bullet undoes a shallow overlap by speeding the bodies up, which adds energy. A split impulse only
     # moves them: https://github.com/bulletphysics/bullet3/issues/3094
     "b3PhysicsParamSetUseSplitImpulse": 1,
-    "b3PhysicsParamSetSplitImpulsePenetrationThreshold": 0.0,
     "b3PhysicsParamSetDefaultContactERP": CONTACT_ERP,
     "b3PhysicsParamSetContactSlop": 1e-6,
     # Otherwise contacts are solved in the order in which the broad phase happened to find them.
     "b3PhysicsParameterSetDeterministicOverlappingPairs": 1,
     "b3PhysicsParamSetCollisionFilterMode": BOTH_MASKS_MUST_MATCH,
 }
+
+begin_parameters = c_function("b3InitPhysicsParamCommand", [POINTER], returns=POINTER)
+set_solver_iterations = c_function("b3PhysicsParamSetNumSolverIterations", [POINTER, INT])
 
 
 def reset_simulation(client: int, *, step: float, residual_threshold: float) -> None:
@@ -41,9 +59,20 @@ def reset_simulation(client: int, *, step: float, residual_threshold: float) -> 
     command.submit()
 
 
-def set_gravity(client: int, gravity: Sequence[float], *, restitution_threshold: float) -> None:
-    """Set gravity, and with it the speed of the slowest impact that bounces."""
+def set_gravity(client: int, gravity: Sequence[float], *, restitution_threshold: float, split_depth: float) -> None:
+    """Set gravity, and with it the speed of the slowest impact that bounces and the least depth of a split impulse."""
     command = Command(client, "b3InitPhysicsParamCommand")
     command.set("b3PhysicsParamSetGravity", *gravity)
     command.set("b3PhysicsParamSetRestitutionVelocityThreshold", restitution_threshold)
+    command.set("b3PhysicsParamSetSplitImpulsePenetrationThreshold", -split_depth)
     command.submit()
+
+
+@routine
+def set_iterations(world: BulletWorldRecord, iterations: int) -> None:
+    """Set the most iterations that the solver takes in a step."""
+    if iterations != world.iterations:
+        world.iterations = iterations
+        command = begin_parameters(world.client)
+        set_solver_iterations(command, iterations)
+        submit(world.client, command)

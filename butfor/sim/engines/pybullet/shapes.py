@@ -21,6 +21,16 @@ Bullet finds four contact points a step between boxes, but only one with a plane
 spin: https://github.com/bulletphysics/bullet3/issues/1514
 """
 
+BOX_GROWTH = 1e-9
+"""Boxes get contact points only once they overlap. Grown by this much, in metres, those that are placed flush do."""
+
+OFF_CENTRE = (0.0, 0.0, 1e-15)
+"""A box is put here in its body's frame, since Bullet keeps a shape that is not at the origin in a compound.
+
+A compound drops its outdated contact points before it finds new ones. A bare box does so afterwards, when they have
+crowded out some of the new, so that a box which slides on it rocks, sinks and trips on the next seam.
+"""
+
 
 def collision_parts(solid: Solid, size: Sequence[float]) -> list[Part]:
     """The convex parts with which a body of this `size` collides. A plane's is its slab."""
@@ -46,7 +56,7 @@ def create_shape(client: int, part: Part, *, offset: Sequence[float] = ZERO) -> 
         client_handle = ctypes.c_void_p(client)
         call("b3CreateCollisionShapeAddConvexMesh", client_handle, command.handle, unscaled, vertices, len(vertices))
     elif part.kind == "box":
-        command.set("b3CreateCollisionShapeAddBox", part_half_size(part))
+        command.set("b3CreateCollisionShapeAddBox", [half + BOX_GROWTH for half in part_half_size(part)])
     else:
         radius, height, _ = map(float, part.size)
         if part.kind == "sphere":
@@ -58,6 +68,8 @@ def create_shape(client: int, part: Part, *, offset: Sequence[float] = ZERO) -> 
 
     only_child = 0
     position = [own + shift for own, shift in zip(part.position, offset, strict=True)]
+    if part.kind == "box" and not any(position):
+        position = list(OFF_CENTRE)
     command.set("b3CreateCollisionShapeSetChildTransform", only_child, position, xyzw(part.orientation))
     return command.submit_and_read("b3GetStatusCollisionShapeUniqueId")
 

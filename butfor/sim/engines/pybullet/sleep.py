@@ -5,7 +5,7 @@ Here only a contact that is reported wakes it.
 """
 
 from butfor.compiled.kernels import kernel, routine
-from butfor.compiled.vectors import ZERO, length, subtract
+from butfor.compiled.vectors import ZERO, Vector, length, subtract
 from butfor.sim.engines.pairs import CONTACT_MARGIN
 from butfor.sim.engines.pybullet.bullet_bodies import ACTIVATION_STATE_DISABLE_SLEEPING, ACTIVATION_STATE_SLEEP
 from butfor.sim.engines.pybullet.c_interface import DOUBLE, INT, POINTER, c_function, submit
@@ -25,6 +25,9 @@ from butfor.sim.engines.rest import STILL_GAIN, STILL_SPEED, STILL_STEPS
 
 STATIC_MASS = 0.0
 
+RESTING_OVERLAP = 2e-5
+"""The deepest that a sleeper may lie in another body, in metres."""
+
 begin_dynamics_change = c_function("b3InitChangeDynamicsInfo", [POINTER], returns=POINTER)
 set_mass = c_function("b3ChangeDynamicsInfoSetMass", [POINTER, INT, INT, DOUBLE])
 set_inertia = c_function("b3ChangeDynamicsInfoSetLocalInertiaDiagonal", [POINTER, INT, INT, POINTER])
@@ -33,14 +36,14 @@ set_activation_state = c_function("b3ChangeDynamicsInfoSetActivationState", [POI
 
 @routine
 def put_settled_to_sleep(world: BulletWorldRecord) -> None:
-    """Put to sleep each island whose bodies have all settled."""
+    """Put to sleep each island whose bodies have all settled, and have been pushed out of any overlap."""
     # An island's first body comes before its others, so its mark is cleared before any of them sets it.
     for index in range(world.body_count):
         body = world.bodies[index]
         body.unsettled = False
         if is_dynamic(body):
             _update_settled(world, index)
-            if not body.settled:
+            if not body.settled or world.overlap[index] > RESTING_OVERLAP:
                 world.bodies[body.island].unsettled = True
 
     for index in range(world.body_count):
@@ -111,21 +114,49 @@ def wake_edited(address: int) -> None:
 
 @routine
 def _update_settled(world: BulletWorldRecord, index: int) -> None:
-    """A rigid body settles once it has been still for `STILL_STEPS` without gaining speed."""
+    """A rigid body settles once it has been still for `STILL_STEPS`, under no net force."""
     body = world.bodies[index]
     state = world.state[index]
-    fastest_point_speed = length(state.velocity) + length(state.angular_velocity) * body.bounding_radius
+    speed = _fastest_point_speed(body, state.velocity, state.angular_velocity)
     # Nothing would stop a body that touches nothing, however slow it is.
-    still = fastest_point_speed == 0 or (fastest_point_speed < STILL_SPEED and body.in_contact)
+    still = speed == 0 or (speed < STILL_SPEED and body.in_contact)
     if not (still and body.is_rigid_body):
         _restart_settling(body)
         return
     if body.still_steps % STILL_STEPS == 0:
-        allowed_gain = STILL_GAIN * STILL_STEPS * world.step
-        if body.still_steps > 0 and fastest_point_speed <= body.sampled_speed + allowed_gain:
-            body.settled = True
-        body.sampled_speed = fastest_point_speed
+        _sample_motion(world, index)
     body.still_steps += 1
+
+
+@routine
+def _sample_motion(world: BulletWorldRecord, index: int) -> None:
+    """Compare a still body's velocities with those of `STILL_STEPS` ago, and mark it as settled if nothing drives it.
+
+    A net force changes them alike in one period and the next, whether it speeds the body up or turns it round. The
+    solver's jitter does not.
+    """
+    body = world.bodies[index]
+    state = world.state[index]
+    gain = subtract(state.velocity, body.sampled_velocity)
+    angular_gain = subtract(state.angular_velocity, body.sampled_angular_velocity)
+    size = _fastest_point_speed(body, gain, angular_gain)
+    variation = _fastest_point_speed(body, subtract(gain, body.gain), subtract(angular_gain, body.angular_gain))
+
+    periods = body.still_steps // STILL_STEPS
+    is_slight = periods >= 1 and size <= STILL_GAIN * STILL_STEPS * world.step
+    is_jitter = periods >= 2 and variation > size
+    if is_slight or is_jitter:
+        body.settled = True
+
+    body.sampled_velocity = state.velocity
+    body.sampled_angular_velocity = state.angular_velocity
+    body.gain = gain
+    body.angular_gain = angular_gain
+
+
+@routine
+def _fastest_point_speed(body: BodyRecord, velocity: Vector, angular_velocity: Vector) -> float:
+    return length(velocity) + length(angular_velocity) * body.bounding_radius
 
 
 @routine

@@ -7,19 +7,37 @@ from butfor.compiled.kernels import kernel, routine
 from butfor.compiled.vectors import ZERO, length, scale, turned
 from butfor.sim.engines.protocol import TOP_SPEED
 from butfor.sim.engines.pybullet import history
-from butfor.sim.engines.pybullet.bounces import correct_bounces
+from butfor.sim.engines.pybullet.bounces import correct_bounce
 from butfor.sim.engines.pybullet.c_interface import POINTER, c_function, submit
-from butfor.sim.engines.pybullet.contacts import last_contacts, measure_overlaps, record_contacts
+from butfor.sim.engines.pybullet.contacts import (
+    bodies_of,
+    is_contact,
+    last_contacts,
+    manifold_size,
+    measure_overlaps,
+    record_contacts,
+)
 from butfor.sim.engines.pybullet.coriolis import correct_coriolis_terms
 from butfor.sim.engines.pybullet.energy import limit_energy
+from butfor.sim.engines.pybullet.friction import correct_friction
 from butfor.sim.engines.pybullet.islands import find_islands
 from butfor.sim.engines.pybullet.joint_limits import enforce_limits
 from butfor.sim.engines.pybullet.loads import apply_body_loads, apply_joint_loads
+from butfor.sim.engines.pybullet.momentum import keep_momenta
 from butfor.sim.engines.pybullet.motors import add_motor_work, drive_rotors
+from butfor.sim.engines.pybullet.rolling import correct_rolling
+from butfor.sim.engines.pybullet.settings import FIRST_STEP_ITERATIONS, ITERATIONS, set_iterations
 from butfor.sim.engines.pybullet.sleep import put_settled_to_sleep, wake_if_load_changed, wake_touched
 from butfor.sim.engines.pybullet.state_transfer import read_links, read_state, write_state
-from butfor.sim.engines.pybullet.tunnelling import has_tunnelled
-from butfor.sim.engines.pybullet.world_records import NO_JOINT, BulletContacts, BulletWorldRecord, is_dynamic, worlds_at
+from butfor.sim.engines.pybullet.tunnelling import has_tunnelled, is_half_way_through
+from butfor.sim.engines.pybullet.world_records import (
+    NO_JOINT,
+    BulletContactPoint,
+    BulletContacts,
+    BulletWorldRecord,
+    is_dynamic,
+    worlds_at,
+)
 from butfor.sim.engines.records import CArray
 from butfor.sim.engines.reporting import DIVERGED, TUNNELLED, fail, has_failed
 
@@ -62,12 +80,15 @@ def _take_steps(world: BulletWorldRecord, row: int, steps: int) -> None:
     for steps_left in range(steps, 0, -1):
         if has_failed(world):
             return
+        is_first_step = not world.has_stepped
+        world.has_stepped = True
         if not _any_dynamic(world):
             # Nothing can wake under a constant load, so the last step's contacts stand for all the rest.
             contacts = last_contacts(world)
             record_contacts(world, contacts, steps_left)
             measure_overlaps(world, contacts)
             return
+        set_iterations(world, FIRST_STEP_ITERATIONS if is_first_step else ITERATIONS)
         take_step(world, history.joint_loads_in(world, row))
 
 
@@ -87,12 +108,13 @@ def take_step(world: BulletWorldRecord, joint_loads: CArray[float]) -> None:
         if is_dynamic(world.bodies[index]) and world.bodies[index].root == index:
             _read_and_repair(world, index)
     limit_energy(world)
+    keep_momenta(world, contacts)
     record_contacts(world, contacts, steps=1)
     measure_overlaps(world, contacts)
     add_motor_work(world)
 
     _find_next_corrections(world, contacts)
-    _detect_failures(world)
+    _detect_failures(world, contacts)
     put_settled_to_sleep(world)
 
 
@@ -134,23 +156,50 @@ def _read_and_repair(world: BulletWorldRecord, root: int) -> None:
 
 @routine
 def _find_next_corrections(world: BulletWorldRecord, contacts: BulletContacts) -> None:
-    """Work out the loads by which the next step makes up for Bullet's errors in multibodies."""
+    """Work out the loads by which the next step makes up for Bullet's errors."""
     for index in range(world.body_count):
-        world.bodies[index].correction_force = ZERO
-        world.bodies[index].correction_torque = ZERO
-    correct_bounces(world, contacts)
+        body = world.bodies[index]
+        body.correction_force = ZERO
+        body.correction_torque = ZERO
+        body.coriolis_force = ZERO
+        body.coriolis_torque = ZERO
+    start = 0
+    while start < contacts.count:
+        count = manifold_size(contacts, start)
+        _correct_manifold(world, contacts.points + start, count)
+        start += count
     for index in range(world.body_count):
         if world.bodies[index].root == index and not world.bodies[index].is_rigid_body:
             correct_coriolis_terms(world, index)
 
 
 @routine
-def _detect_failures(world: BulletWorldRecord) -> None:
+def _correct_manifold(world: BulletWorldRecord, points: CArray[BulletContactPoint], count: int) -> None:
+    first, second = bodies_of(world, points[0])
+    body = world.bodies[first]
+    other = world.bodies[second]
+    if not (is_dynamic(body) or is_dynamic(other)):
+        return
+    both_rigid = body.is_rigid_body and other.is_rigid_body
+    if both_rigid:
+        correct_friction(world, points, count)
+    for rank in range(count):
+        if is_contact(world, points[rank]):
+            correct_rolling(world, points[rank])
+            if not both_rigid:
+                correct_bounce(world, points[rank])
+
+
+@routine
+def _detect_failures(world: BulletWorldRecord, contacts: BulletContacts) -> None:
     for index in range(world.body_count):
         state = world.state[index]
         # The comparison is negated so that it catches NaN too.
         if is_dynamic(world.bodies[index]) and not length(state.velocity) + length(state.angular_velocity) < TOP_SPEED:
             fail(world, DIVERGED)
+    for rank in range(contacts.count):
+        if is_half_way_through(world, contacts.points[rank]):
+            fail(world, TUNNELLED)
     for index in range(world.body_count):
         if is_dynamic(world.bodies[index]) and not has_failed(world) and has_tunnelled(world, index):
             fail(world, TUNNELLED)

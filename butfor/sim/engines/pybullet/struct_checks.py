@@ -40,7 +40,7 @@ def _check_contact_points(client: int) -> None:
     gravity = 10.0
     mass = 3.0
     depth = 1e-3
-    settings.set_gravity(client, (0.0, 0.0, -gravity), restitution_threshold=0.0)
+    settings.set_gravity(client, (0.0, 0.0, -gravity), restitution_threshold=0.0, split_depth=0.0)
     table = BulletLink(shape=create_shape(client, Part("box", (2.0, 2.0, 1.0))), position=(0.0, 0.0, -0.5))
     cube = BulletLink(
         shape=create_shape(client, Part("box", (1.0, 1.0, 1.0))),

@@ -41,6 +41,9 @@ class BulletTopology:
                 self.bodies["principal_axes"][index] = axes
 
         self.has_multibodies = bool(world.joints) or any(part_counts[index] > 1 for index in self.compound_moments)
+        self.has_stacks = sum(not solid.fixed and solid.kind != "sphere" for solid in world.bodies) > 1
+        """Whether one movable body with a flat side could lie on another."""
+
         self.most_bullet_bodies = len(self.parts) + 2 * len(world.bodies) + 1
         """A bound on the uids in use: a fixed body takes one a part, a plane two, and the rotors one."""
 
@@ -64,6 +67,7 @@ def _part_records(parts: Sequence[Part]) -> RecordArray:
     records = np.zeros(len(parts), PART.dtype)
     for record, part in zip(records, parts, strict=True):
         record["is_box"] = part.kind == "box"
+        record["has_axis"] = part.kind in ("cylinder", "capsule")
         record["position"] = part.position
         record["orientation"] = part.orientation
         record["half_size"] = part_half_size(part)

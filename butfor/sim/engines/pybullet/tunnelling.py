@@ -2,12 +2,24 @@
 
 from butfor.compiled.kernels import routine
 from butfor.compiled.vectors import ZERO, Vector, add_scaled, length, scale, subtract, turned
+from butfor.sim.engines.pybullet.contacts import bodies_of, is_contact
 from butfor.sim.engines.pybullet.distances import WorldPose, may_touch, separation
-from butfor.sim.engines.pybullet.world_records import BulletWorldRecord
+from butfor.sim.engines.pybullet.world_records import BulletContactPoint, BulletWorldRecord
 from butfor.sim.engines.tunnelling import UNSWEPT, interval_count, passed_through, time_before, with_sample
 
 DEEPEST_HOLD = 0.99
 """A share of a pair's thickness. Deeper bodies are half-way through each other, and Bullet could push either way."""
+
+
+@routine
+def is_half_way_through(world: BulletWorldRecord, point: BulletContactPoint) -> bool:
+    """Whether a contact is too deep to hold. Bodies that are that deep can slip through each other at any speed."""
+    first, second = bodies_of(world, point)
+    body = world.bodies[first]
+    other = world.bodies[second]
+    if body.is_plane or other.is_plane or not is_contact(world, point):
+        return False
+    return -point.distance >= DEEPEST_HOLD * (body.half_thickness + other.half_thickness)
 
 
 @routine

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from butfor.compiled.kernels import routine
 from butfor.compiled.structs import pointer_to
-from butfor.compiled.vectors import Quaternion, Vector
+from butfor.compiled.vectors import Quaternion, Vector, add
 from butfor.sim.engines.records import Byte, CArray, Int32, struct_of
 
 RecordArray = NDArray[np.void]
@@ -38,6 +38,9 @@ MOST_LINKS = MOST_COORDINATES - BASE_COORDINATES - 1
 LINK_SLOTS = MOST_LINKS + 1
 """The length of a row of `body_of_link`, which has the base first."""
 
+CORRECTION_LOADS = ("correction_force", "correction_torque", "coriolis_force", "coriolis_torque")
+"""The fields of a body's record by which one step makes up for the step before."""
+
 
 class StateRecord:
     """A row of the engine's `state`. All of it is in the world frame, at the centre of mass."""
@@ -59,6 +62,8 @@ class PartRecord:
     """One convex part of a body, in the body's frame."""
 
     is_box: bool
+    has_axis: bool
+    """It is a cylinder or a capsule, whose axis is its z."""
     position: Vector
     orientation: Quaternion
     half_size: Vector
@@ -84,6 +89,7 @@ class BodyRecord:
     solid: bool
     """Whether it is present."""
     mass: float
+    friction: float
     restitution: float
     inertia: Vector
     """The principal moments, in kg m²."""
@@ -111,8 +117,11 @@ class BodyRecord:
     force: Vector
     torque: Vector
     correction_force: Vector
-    """What `bounces` and `coriolis` add to the caller's load in the next step."""
+    """What `corrections` adds to the caller's load in the next step."""
     correction_torque: Vector
+    coriolis_force: Vector
+    """What `coriolis` adds. It mends how Bullet integrates, and is no push from outside."""
+    coriolis_torque: Vector
 
     # Contacts and sleep.
     in_contact: bool
@@ -122,8 +131,12 @@ class BodyRecord:
     settled: bool
     """It has been still for long enough to sleep, once the rest of its island has too."""
     still_steps: int
-    sampled_speed: float
-    """Its speed when `sleep` last looked at whether it was gaining any."""
+    sampled_velocity: Vector
+    """Its velocity when `sleep` last looked at whether it was gaining any."""
+    sampled_angular_velocity: Vector
+    gain: Vector
+    """By how much its velocity had changed then, since the look before."""
+    angular_gain: Vector
     waking_force: Vector
     """The load that last woke it."""
     waking_torque: Vector
@@ -238,6 +251,9 @@ class BulletWorldRecord:
     gravity: Vector
     restitution_threshold: float
     """Slower impacts, in m/s, do not bounce."""
+    iterations: int
+    """The number that Bullet's solver has been given, or zero."""
+    has_stepped: bool
 
     body_count: int
     bodies: CArray[BodyRecord]
@@ -300,6 +316,18 @@ worlds_at: Callable[[int], CArray[BulletWorldRecord]] = pointer_to(WORLD)
 def is_dynamic(body: BodyRecord) -> bool:
     """Whether a step can move a body: it is present, movable and awake."""
     return body.solid and not (body.fixed or body.asleep)
+
+
+@routine
+def applied_force(body: BodyRecord) -> Vector:
+    """The caller's force, with all that is added to it."""
+    return add(body.force, add(body.correction_force, body.coriolis_force))
+
+
+@routine
+def applied_torque(body: BodyRecord) -> Vector:
+    """The caller's torque, with all that is added to it."""
+    return add(body.torque, add(body.correction_torque, body.coriolis_torque))
 
 
 @routine
