@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 
 from benchmarks.accuracy.rig import (
     GRAVITY,
-    STEP,
     WEIGHTLESS,
     Body,
     Joint,
@@ -176,7 +175,11 @@ def test_islands_and_rest_agree_with_mujocos_own_loop(name):
     assert abs(end - start).max() > 10 * tolerance
 
 
-def test_a_floating_chain_accelerates_as_it_does_in_mujoco():
+def test_a_floating_chain_accelerates_as_it_does_in_mujoco(monkeypatch):
+    """Over a step so short that how it is integrated does not show."""
+    step = 1e-8
+    world_of = Setup.world
+    monkeypatch.setattr(Setup, "world", lambda setup: replace(world_of(setup), step=step))
     model = mujoco.MjModel.from_xml_string(
         """<mujoco><worldbody><body><freejoint/><geom type="box" size=".1 .05 .15" mass="2"/>
         <body pos=".4 0 .1"><joint axis="0 1 0" pos="-.2 0 0"/><geom type="cylinder" size=".05 .1" mass="1"/>
@@ -199,7 +202,7 @@ def test_a_floating_chain_accelerates_as_it_does_in_mujoco():
     rig = Rig("mujoco", Setup(bodies, joints))
     rig.loads[0, 2], rig.joint_loads[0] = data.xfrc_applied[3], data.qfrc_applied[6:]
     velocities = np.append(rig.advance(1)[0, 0, 7:], rig.engine.joint_state[0, :, 1])
-    np.testing.assert_allclose((velocities - data.qvel) / STEP, data.qacc, rtol=1e-8)
+    np.testing.assert_allclose((velocities - data.qvel) / step, data.qacc, atol=1e-5)
 
 
 @pytest.mark.parametrize("angle", [1, 2, 3])

@@ -66,6 +66,7 @@ class WorkspaceMemory:
 
     def _describe_scene(self, world: World, geom_model: mujoco.MjModel) -> None:
         self.assign(
+            whole_step=world.step,
             step=world.step,
             sleeping_pairs_per_body=SLEEPING_PAIRS_PER_BODY,
             body_count=len(world.bodies),
@@ -112,6 +113,9 @@ class WorkspaceMemory:
             body_jacobians=table_of(tables.JacobianColumn, body_count, most_tree_dofs),
             biases=table_of(tables.BiasAcceleration, body_count),
             mass_matrix=np.zeros(most_tree_dofs**2),
+            totals=table_of(tables.TreeTotals, body_count),
+            resistance=np.zeros(most_dofs**2),
+            free_motion=np.zeros((2, most_dofs)),
             targets=table_of(ContactTarget, contact_room),
             first_blocks=table_of(tables.RowBlock, most_rows),
             second_blocks=table_of(tables.RowBlock, most_rows),

@@ -11,6 +11,7 @@ rest of the engine sees only whitened DOFs, and reads their effect on a body fro
 """
 
 import math
+from typing import NamedTuple
 
 from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import (
@@ -31,13 +32,41 @@ from butfor.compiled.vectors import (
     scale,
     subtract,
 )
+from butfor.sim.engines.mujoco.cholesky import factorise
 from butfor.sim.engines.mujoco.kinematics import parent_frame
 from butfor.sim.engines.mujoco.tables import HINGE, NO_DOF, NO_JOINT, RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
 from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.records import CArray
 
-MIDPOINT_ITERATIONS = 3
+MOST_MIDPOINT_ITERATIONS = 10
+
+MIDPOINT_TOLERANCE = 1e-8
+"""The iteration stops when it changes the angular velocity by less than this share."""
+
+
+class BodyMotion(NamedTuple):
+    """The velocity, or the acceleration without the bias, of a body and of the joint that holds it, if one does."""
+
+    linear: Vector
+    angular: Vector
+    joint: float
+
+
+@inlined
+def body_motion(work: Workspace, index: int, of_dofs: CArray[float]) -> BodyMotion:
+    """What a velocity or an acceleration of each of its island's DOFs comes to for one body."""
+    root = work.bodies[work.bodies[index].root]
+    of_tree = of_dofs + root.first_dof
+    jacobian = body_jacobian(work, index)
+    linear = ZERO
+    angular = ZERO
+    joint = 0.0
+    for dof in range(root.dof_count):
+        linear = add_scaled(linear, jacobian[dof].linear, of_tree[dof])
+        angular = add_scaled(angular, jacobian[dof].angular, of_tree[dof])
+        joint += jacobian[dof].joint * of_tree[dof]
+    return BodyMotion(linear, angular, joint)
 
 
 @routine
@@ -71,6 +100,9 @@ def _prepare_lone_body(work: Workspace, index: int, acceleration: CArray[float])
     if body.inertia[0] != body.inertia[1] or body.inertia[0] != body.inertia[2]:
         frame = principal_frame(work, index)
         gyroscopic_change = _gyroscopic_change(body.inertia, rotate(inverse(frame), body.angular_velocity), work.step)
+        body.gyroscopic_change = rotate(frame, gyroscopic_change)
+    else:
+        body.gyroscopic_change = ZERO
 
     jacobian = body_jacobian(work, index)
     rotation = matrix(frame)
@@ -94,15 +126,19 @@ def _prepare_lone_body(work: Workspace, index: int, acceleration: CArray[float])
 def _gyroscopic_change(inertia: Vector, before: Vector, step: float) -> Vector:
     """What a step adds to a free body's angular velocity `before`, in its principal frame.
 
-    Euler's equations, I w' = cross(I w, w), are integrated by the implicit midpoint rule, which keeps the energy. The
-    iteration stops early, so the result is scaled to the energy that the body had.
+    Euler's equations, I w' = cross(I w, w), are integrated by the implicit midpoint rule, which keeps the energy and
+    the angular momentum's size. The iteration stops early, so the result is scaled to the energy that the body had.
     """
     ix, iy, iz = inertia
     coefficients = step * (iy - iz) / ix, step * (iz - ix) / iy, step * (ix - iy) / iz
     after = before
-    for _ in range(MIDPOINT_ITERATIONS):
-        wx, wy, wz = scale(add(before, after), 0.5)
+    for _ in range(MOST_MIDPOINT_ITERATIONS):
+        guess = after
+        wx, wy, wz = scale(add(before, guess), 0.5)
         after = add(before, multiply(coefficients, (wy * wz, wz * wx, wx * wy)))
+        revision = subtract(after, guess)
+        if dot(revision, revision) <= MIDPOINT_TOLERANCE * MIDPOINT_TOLERANCE * dot(before, before):
+            break
     twice_energy_before = dot(multiply(inertia, before), before)
     twice_energy_after = dot(multiply(inertia, after), after)
     if twice_energy_after > 0:
@@ -125,8 +161,8 @@ def _prepare_jointed_tree(work: Workspace, root: int, force: CArray[float]) -> N
         _add_body_terms(work, index, dof_count, force)
         index = work.bodies[index].next_in_tree
 
+    factorise(work.mass_matrix, dof_count)
     for dof in range(dof_count):
-        _factorise_row(work.mass_matrix, dof_count, dof)
         _whiten_dof(work, root, dof, force)
 
 
@@ -223,19 +259,6 @@ def _add_body_terms(work: Workspace, index: int, dof_count: int, force: CArray[f
             work.mass_matrix[row * dof_count + column] += entry
     if body.joint_dof != NO_DOF:
         force[body.joint_dof] += work.joints[body.joint].load
-
-
-@routine
-def _factorise_row(mass_matrix: CArray[float], size: int, row: int) -> None:
-    """Replace one row of M by that of its Cholesky factor L. The rows above it have been replaced."""
-    own = mass_matrix + row * size
-    for column in range(row + 1):
-        above = mass_matrix + column * size
-        for inner in range(column):
-            own[column] -= own[inner] * above[inner]
-        if column < row:
-            own[column] /= above[column]
-    own[row] = math.sqrt(own[row])
 
 
 @routine

@@ -82,6 +82,8 @@ def _set_up_bodies(work: Workspace) -> None:
     for index in range(work.body_count):
         work.bodies[index].fixed = work.shapes[index].fixed
         work.bodies[index].assembly = work.shapes[index].assembly
+        work.bodies[index].wanted_parts = 1
+        work.bodies[index].parts = 1
     build_trees(work)
 
 

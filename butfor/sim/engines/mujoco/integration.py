@@ -1,30 +1,21 @@
 """Semi-implicit Euler, body by body: first the velocities from the solver's acceleration, and then the poses."""
 
 import math
-from typing import NamedTuple
 
 from butfor.compiled.kernels import inlined, routine
-from butfor.compiled.vectors import ZERO, Vector, add_scaled, dot, length, scale, turned
+from butfor.compiled.vectors import IDENTITY, ZERO, Vector, add_scaled, dot, length, rotate, scale, turned
 from butfor.sim.engines.motors import motor_force, motor_inertia
 from butfor.sim.engines.mujoco.broad_phase import update_box
-from butfor.sim.engines.mujoco.dynamics import principal_frame, times_inertia
+from butfor.sim.engines.mujoco.dynamics import body_motion, principal_frame, times_inertia
 from butfor.sim.engines.mujoco.kinematics import place_child
 from butfor.sim.engines.mujoco.rest import is_held, is_nearly_still
 from butfor.sim.engines.mujoco.tables import FREE_DOFS, NO_DOF, NO_JOINT, MountedJoint, RigidBody
-from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
+from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.protocol import TOP_SPEED
 from butfor.sim.engines.records import CArray
 from butfor.sim.engines.reporting import DIVERGED, fail
 
 COLD_START = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-
-
-class BodyAcceleration(NamedTuple):
-    """A body's acceleration without the bias, and that of the joint that holds it, if one does."""
-
-    linear: Vector
-    angular: Vector
-    joint: float
 
 
 @routine
@@ -51,7 +42,7 @@ def integrate_velocity(work: Workspace, index: int, solution: CArray[float], imp
     body = work.bodies[index]
     step = work.step
     tree_solution = solution + work.bodies[body.root].first_dof
-    acceleration = _body_acceleration(work, index, tree_solution)
+    acceleration = body_motion(work, index, solution)
     velocity_before = body.velocity
     angular_velocity_before = body.angular_velocity
     remembered_time = 0.0 if impact else step
@@ -79,19 +70,6 @@ def integrate_velocity(work: Workspace, index: int, solution: CArray[float], imp
     return is_nearly_still(
         body, velocity_before, angular_velocity_before, acceleration.linear, acceleration.angular, step
     )
-
-
-@inlined
-def _body_acceleration(work: Workspace, index: int, tree_solution: CArray[float]) -> BodyAcceleration:
-    jacobian = body_jacobian(work, index)
-    linear = ZERO
-    angular = ZERO
-    joint = 0.0
-    for dof in range(work.bodies[work.bodies[index].root].dof_count):
-        linear = add_scaled(linear, jacobian[dof].linear, tree_solution[dof])
-        angular = add_scaled(angular, jacobian[dof].angular, tree_solution[dof])
-        joint += jacobian[dof].joint * tree_solution[dof]
-    return BodyAcceleration(linear, angular, joint)
 
 
 @routine
@@ -123,8 +101,12 @@ def _turn_keeping_energy(work: Workspace, index: int, rotation: Vector) -> None:
 
 
 @routine
-def integrate_pose(work: Workspace, index: int, time: float) -> None:
-    """Move a body at its new velocities for a time. A jointed one takes its state from its parent, which has moved."""
+def integrate_pose(work: Workspace, index: int, time: float, touching: bool) -> None:
+    """Move a body at its new velocities for a time. A jointed one takes its state from its parent, which has moved.
+
+    A lone body whose island is not `touching` anything turns at the midpoint's angular velocity, which keeps the
+    direction of its angular momentum. Any other must turn at the one that its contacts were solved for.
+    """
     body = work.bodies[index]
     if body.joint != NO_JOINT:
         joint = work.joints[body.joint]
@@ -133,5 +115,9 @@ def integrate_pose(work: Workspace, index: int, time: float) -> None:
     elif time > 0:
         body.position = add_scaled(body.position, body.velocity, time)
         if body.angular_velocity != ZERO:
-            body.orientation = turned(body.orientation, scale(body.angular_velocity, time))
+            rotation = scale(body.angular_velocity, time)
+            if not touching and body.gyroscopic_change != ZERO:
+                rotation = add_scaled(rotation, body.gyroscopic_change, -time / 2)
+                body.angular_velocity = rotate(turned(IDENTITY, rotation), body.angular_velocity)
+            body.orientation = turned(body.orientation, rotation)
     update_box(work, index)

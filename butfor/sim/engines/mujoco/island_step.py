@@ -4,17 +4,21 @@ import math
 from typing import NamedTuple
 
 from butfor.compiled.kernels import inlined, routine
+from butfor.sim.engines.mujoco.conservation import predict_totals, restore_energy, restore_momentum
 from butfor.sim.engines.mujoco.constraints import add_contact_rows, add_joint_rows
 from butfor.sim.engines.mujoco.dynamics import prepare_tree
+from butfor.sim.engines.mujoco.equilibrium import is_in_equilibrium
 from butfor.sim.engines.mujoco.integration import integrate_pose, integrate_velocity, load_warm_start
 from butfor.sim.engines.mujoco.jacobian import clear_rows, island_dofs
+from butfor.sim.engines.mujoco.kinematics import heads_linkage
 from butfor.sim.engines.mujoco.law import impact_delay, is_impact
-from butfor.sim.engines.mujoco.rest import STEPS_TO_SLEEP, has_stopped, is_held, keep_sleeping_pairs
+from butfor.sim.engines.mujoco.rest import STEPS_TO_HOLD, STEPS_TO_SLEEP, has_stopped, keep_sleeping_pairs
 from butfor.sim.engines.mujoco.solving import limit_energy, solve
-from butfor.sim.engines.mujoco.tables import NO_CONTACT
+from butfor.sim.engines.mujoco.splitting import end_whole_step, match_whole_step, may_need_parts, revise_parts
+from butfor.sim.engines.mujoco.tables import NO_CONTACT, NO_JOINT
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.pairs import NO_BODY
-from butfor.sim.engines.reporting import DIVERGED, fail, record
+from butfor.sim.engines.reporting import DIVERGED, fail, has_failed, record
 
 TOP_ACCELERATION = 1e30
 """An island whose DOFs' accelerations add up to more has diverged, and is kept from MuJoCo's solver."""
@@ -27,14 +31,26 @@ class Island(NamedTuple):
     member_count: int
     lightest_mass: float
     heaviest_mass: float
+    may_split: bool
 
 
 @routine
 def step_island(work: Workspace, leader: int) -> None:
-    """Advance the island of this leader by one step."""
+    """Advance the island of this leader by one step, or by the next part of one. It changes `work.step`."""
     problem = work.problem[0]
-    island = _prepare_trees(work, leader)
-    if _has_diverged(work):
+    head = work.bodies[leader]
+    # How fast the island is shows only once it is prepared, and preparing it takes the length of the step.
+    while True:
+        work.step = work.whole_step / head.parts
+        island = _prepare_trees(work, leader)
+        if not (island.may_split and revise_parts(work, leader, island.member_count)):
+            break
+    if head.parts > 1:
+        root = leader
+        while root != NO_BODY:
+            match_whole_step(work, leader, root)
+            root = work.bodies[root].next_root
+    if has_failed(work) or _has_diverged(work):
         fail(work, DIVERGED)
         return
     contact_count = _add_constraints(work, island)
@@ -52,20 +68,46 @@ def step_island(work: Workspace, leader: int) -> None:
         _leave_unconstrained(work)
     _record_contacts(work, leader, contact_count)
 
+    head.parts_done = (head.parts_done + 1) & (head.parts - 1)  # modulo a power of two
+    ends_step = head.parts_done == 0
+
     still_steps = STEPS_TO_SLEEP
+    balanced = True
     for rank in range(island.member_count):
-        body = work.bodies[work.members[rank]]
-        nearly_still = integrate_velocity(work, work.members[rank], problem.qacc, impact, delay)
+        index = work.members[rank]
+        body = work.bodies[index]
+        if heads_linkage(body):
+            predict_totals(work, index, delay)
+        nearly_still = integrate_velocity(work, index, problem.qacc, impact, delay)
         # Nothing slows a body that touches nothing, so it is not at rest until it has stopped altogether.
         resting = nearly_still and (constrained or has_stopped(body))
-        still_steps = min(still_steps, body.still_steps + 1) if resting else 0
+        still_steps = min(still_steps, body.still_steps + ends_step) if resting else 0
+        balanced &= body.balanced
+    needs_proof = constrained and still_steps >= STEPS_TO_HOLD and not balanced
+    if needs_proof and not is_in_equilibrium(work, island.member_count, contact_count):
+        still_steps = 0
 
-    sleeps = still_steps == STEPS_TO_SLEEP and keep_sleeping_pairs(work, leader, contact_count, island.member_count)
+    may_sleep = ends_step and still_steps == STEPS_TO_SLEEP
+    sleeps = may_sleep and keep_sleeping_pairs(work, leader, contact_count, island.member_count)
+    held = still_steps >= STEPS_TO_HOLD
     for rank in range(island.member_count):
-        body = work.bodies[work.members[rank]]
+        index = work.members[rank]
+        body = work.bodies[index]
         body.still_steps = still_steps
+        body.balanced = held
         body.awake = not sleeps
-        integrate_pose(work, work.members[rank], 0.0 if is_held(body) else work.step)
+        integrate_pose(work, index, 0.0 if held else work.step, contact_count > 0)
+        if ends_step:
+            end_whole_step(body, work.whole_step)
+    if work.joint_count > 0 and not held:
+        for rank in range(island.member_count):
+            index = work.members[rank]
+            if heads_linkage(work.bodies[index]):
+                for stage in range(2):
+                    if work.bodies[index].joint == NO_JOINT:
+                        restore_momentum(work, index)
+                    if stage == 0:
+                        restore_energy(work, index)
 
 
 @routine
@@ -76,6 +118,7 @@ def _prepare_trees(work: Workspace, leader: int) -> Island:
     dof_count = 0
     lightest_mass = math.inf
     heaviest_mass = 0.0
+    may_split = work.bodies[leader].parts > 1
     root = leader
     while root != NO_BODY:
         work.bodies[root].first_dof = dof_count
@@ -86,6 +129,7 @@ def _prepare_trees(work: Workspace, leader: int) -> Island:
             load_warm_start(body, problem.qacc_warmstart + dof_count)
             lightest_mass = min(lightest_mass, body.mass)
             heaviest_mass = max(heaviest_mass, body.mass)
+            may_split |= may_need_parts(body, work.whole_step)
             work.members[member_count] = index
             member_count += 1
             index = body.next_in_tree
@@ -93,7 +137,7 @@ def _prepare_trees(work: Workspace, leader: int) -> Island:
         root = work.bodies[root].next_root
     work.solver_model[0].nv = dof_count
     work.solver_model[0].nC = dof_count  # the mass matrix is diagonal
-    return Island(leader, member_count, lightest_mass, heaviest_mass)
+    return Island(leader, member_count, lightest_mass, heaviest_mass, may_split)
 
 
 @routine

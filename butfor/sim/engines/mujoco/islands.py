@@ -40,8 +40,22 @@ def _collide_active_bodies(work: Workspace) -> None:
         for rank in range(find_neighbours(work, second)):
             first = work.neighbours[rank]
             a = work.bodies[first]
-            if (is_active(a) or is_active(b)) and may_collide(first, second, a, b):
+            due = _is_resumed_pair(work, a, b) if work.resuming else is_active(a) or is_active(b)
+            if due and may_collide(first, second, a, b):
                 collide(work, first, second, a, b)
+
+
+@routine
+def _is_resumed_pair(work: Workspace, a: RigidBody, b: RigidBody) -> bool:
+    """Whether one body's island is partway through a step, and the other is in it or fixed.
+
+    All else has reached the end of the step, or some other time, and is met at the start of the next.
+    """
+    movable = b if a.fixed else a
+    other = a if a.fixed else b
+    if not (movable.awake and work.bodies[movable.island].parts_done > 0):
+        return False
+    return other.fixed or (other.awake and other.island == movable.island)
 
 
 @routine
@@ -59,9 +73,9 @@ def _wake_touched(work: Workspace) -> bool:
 
 @routine
 def build_islands(work: Workspace) -> None:
-    """Give each awake body its `island`, by union-find, and link each island's roots and contacts from its leader.
+    """Give each awake body its `island`, by union-find, and link an island's roots in order from its leader.
 
-    A fixed body connects nothing. The lists are built from their ends, so that they are in ascending order.
+    A fixed body connects nothing.
     """
     bodies = work.bodies
     for index in range(work.body_count):
@@ -69,7 +83,6 @@ def build_islands(work: Workspace) -> None:
         if body.awake:
             body.island = index
             body.next_root = NO_BODY
-            body.first_contact = NO_CONTACT
 
     for index in range(work.contact_count):
         contact = work.contacts[index]
@@ -87,6 +100,13 @@ def build_islands(work: Workspace) -> None:
                 body.next_root = leader.next_root
                 leader.next_root = index
 
+
+@routine
+def link_contacts(work: Workspace) -> None:
+    """Link each island's contacts from its leader, in ascending order."""
+    bodies = work.bodies
+    for index in range(work.body_count):
+        bodies[index].first_contact = NO_CONTACT
     for index in range(work.contact_count - 1, -1, -1):
         contact = work.contacts[index]
         movable = contact.second if bodies[contact.first].fixed else contact.first

@@ -18,7 +18,7 @@ from butfor.compiled.vectors import (
     subtract,
     turned,
 )
-from butfor.sim.engines.mujoco.tables import FREE_DOFS, HINGE, NO_DOF, NO_JOINT, SLIDER, WELD
+from butfor.sim.engines.mujoco.tables import FREE_DOFS, HINGE, NO_DOF, NO_JOINT, SLIDER, WELD, RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.pairs import NO_BODY
 
@@ -40,6 +40,12 @@ def parent_frame(work: Workspace, joint_index: int) -> ParentFrame:
     if parent.fixed:
         return ParentFrame(parent.position, parent.orientation, ZERO, ZERO)
     return ParentFrame(parent.position, parent.orientation, parent.velocity, parent.angular_velocity)
+
+
+@routine
+def heads_linkage(body: RigidBody) -> bool:
+    """Whether a body is the root of a tree with several bodies and several DOFs, which centrifugal forces couple."""
+    return body.dof_count > 1 and body.next_in_tree != NO_BODY
 
 
 @routine

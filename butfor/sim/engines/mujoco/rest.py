@@ -1,4 +1,4 @@
-"""Rest. An island that has been nearly still for a while is *held* in place, and a while later it *sleeps*.
+"""Rest. An island that has been nearly still for a while, and is in `equilibrium`, is *held*. Later it *sleeps*.
 
 A held island is still solved at each step, but its poses stay and its velocities read zero. A sleeping one is not
 stepped. Both keep their last velocities out of sight, so an island that is woken to no effect stays just where it is.
@@ -62,6 +62,7 @@ def wake(work: Workspace, index: int) -> None:
     body = work.bodies[index]
     if body.fixed or not body.solid:
         return
+    body.balanced = False
     if body.awake:
         body.still_steps = min(body.still_steps, STEPS_TO_HOLD)
         return
@@ -114,7 +115,8 @@ def keep_sleeping_pairs(work: Workspace, leader: int, contact_count: int, member
             pair.island = leader
             pair.impulse = 0.0
             pair_count += 1
-        work.sleeping_pairs[pair_count - 1].impulse += work.problem[0].efc_force[work.targets[rank].row] * work.step
+        normal_force = work.problem[0].efc_force[work.targets[rank].row]
+        work.sleeping_pairs[pair_count - 1].impulse += normal_force * work.whole_step
         index = contact.next_in_island
     work.sleeping_pair_counts[work.world] = pair_count
     return True

@@ -1,8 +1,9 @@
 """Advance worlds: find the contacts of what is awake, group it into islands, step each, and look for tunnelling."""
 
 from butfor.compiled.kernels import inlined, kernel, routine
+from butfor.compiled.vectors import subtract
 from butfor.sim.engines.mujoco.island_step import step_island
-from butfor.sim.engines.mujoco.islands import build_islands, find_contacts, is_active
+from butfor.sim.engines.mujoco.islands import build_islands, find_contacts, is_active, link_contacts
 from butfor.sim.engines.mujoco.publishing import publish, publish_overlap
 from butfor.sim.engines.mujoco.rest import record_sleeping_pairs, wake
 from butfor.sim.engines.mujoco.seams import smooth_seams
@@ -36,26 +37,41 @@ def advance(address: int, steps: int) -> None:
 
 @routine
 def _step(work: Workspace) -> None:
-    find_contacts(work)
-    if work.contact_count > work.contact_room:
-        fail(work, DROPPED_CONTACTS)
-        return
-    smooth_seams(work)
-    record_sleeping_pairs(work)
-    _measure_overlaps(work)
-    build_islands(work)
-    for index in range(work.body_count):
-        if work.bodies[index].awake and work.bodies[index].island == index:
-            step_island(work, index)
-    if not has_failed(work) and has_tunnelled(work):
+    """Step each island. Those that split the step are then resumed, with new contacts for each part, until it ends."""
+    work.resuming = False
+    while True:
+        find_contacts(work)
+        if work.contact_count > work.contact_room:
+            fail(work, DROPPED_CONTACTS)
+            return
+        smooth_seams(work)
+        if not work.resuming:
+            record_sleeping_pairs(work)
+            build_islands(work)
+        link_contacts(work)
+        _measure_overlaps(work)
+
+        unfinished = False
+        for index in range(work.body_count):
+            body = work.bodies[index]
+            if body.awake and body.island == index and (body.parts_done > 0 or not work.resuming):
+                step_island(work, index)
+                unfinished |= body.parts_done > 0
+        work.step = work.whole_step
+        if has_failed(work):
+            return
+        if not unfinished:
+            break
+        work.resuming = True
+    if has_tunnelled(work):
         fail(work, TUNNELLED)
 
 
 @inlined
 def _measure_overlaps(work: Workspace) -> None:
-    """Give each awake body the depth of its deepest contact. A sleeper keeps the one that it had."""
+    """Give each awake body the depth of its deepest contact in this step. A sleeper keeps the one that it had."""
     for index in range(work.body_count):
-        if work.bodies[index].awake:
+        if work.bodies[index].awake and not work.resuming:
             work.overlap[index] = 0.0
     for index in range(work.contact_count):
         contact = work.contacts[index]
@@ -69,6 +85,7 @@ def _take_loads(work: Workspace) -> None:
     for index in range(work.joint_count):
         joint = work.joints[index]
         if joint.live and joint.load != joint_loads[index]:
+            work.bodies[work.wiring[index].child].joint_load_change = joint_loads[index] - joint.load
             joint.load = joint_loads[index]
             wake(work, work.wiring[index].child)
 
@@ -77,6 +94,8 @@ def _take_loads(work: Workspace) -> None:
         body = work.bodies[index]
         load = loads[index]
         if not body.fixed and (load.force != body.force or load.torque != body.torque):
+            body.force_change = subtract(load.force, body.force)
+            body.torque_change = subtract(load.torque, body.torque)
             body.force = load.force
             body.torque = load.torque
             wake(work, index)

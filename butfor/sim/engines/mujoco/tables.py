@@ -30,6 +30,12 @@ class RigidBody(BodyParameters):
     force: Vector
     torque: Vector
 
+    # By how much that, and the load on its joint, differ from the last step's.
+    force_change: Vector
+    torque_change: Vector
+    joint_load_change: float
+    changing_steps: int  # in how many steps in a row, before this one, any of them changed
+
     # What follows from the parameters and the pose.
     inertia: Vector  # the principal moments, on `BodyShape.principal_axes`
     half_size: Vector  # of a box around the body, in its own frame
@@ -40,6 +46,10 @@ class RigidBody(BodyParameters):
     warm_start: SixNumbers  # the acceleration of the body's own DOFs: six if it is free, or the one of its joint
     angular_velocity_gain: Vector
 
+    gyroscopic_change: Vector  # on a lone body: what tumbling adds to its angular velocity in this step
+    wanted_parts: int  # into how many it wants a step split
+    recent_need: float  # the most that it has needed, fading with time
+
     fixed: bool
     solid: bool  # `present`, as of the last call that took it up
     awake: bool  # solid, movable and not asleep
@@ -47,6 +57,7 @@ class RigidBody(BodyParameters):
     changed: bool  # the current call gave a parameter a new value
     moved: bool  # the current call placed it, resized it or brought it back
     still_steps: int  # for how many steps in a row its island has been nearly still
+    balanced: bool  # its island was found in equilibrium, and nothing has disturbed it since
     assembly: int
 
     # Its tree. A tree's bodies are linked from its root, parents first.
@@ -62,6 +73,8 @@ class RigidBody(BodyParameters):
     next_root: int  # on a root: the island's next one, or `NO_BODY`
     first_dof: int  # on a root: where the tree's DOFs start among the island's
     first_contact: int  # on a leader: the start of the island's list of contacts, or `NO_CONTACT`
+    parts: int  # on a leader: into how many the island's step is split
+    parts_done: int  # on a leader: how many of them have been taken, or zero once all have
 
 
 class MountedJoint(JointParameters):
@@ -147,6 +160,14 @@ class BiasAcceleration:
     linear: Vector
     angular: Vector
     angular_velocity: Vector  # the one that they were computed for
+
+
+class TreeTotals:
+    mass: float
+    kinetic_energy: float
+    centre: Vector  # of mass
+    linear: Vector  # momentum
+    angular: Vector  # momentum about that centre
 
 
 class RowBlock:

@@ -18,6 +18,7 @@ from butfor.sim.engines.mujoco.tables import (
     RigidBody,
     RowBlock,
     SleepingPair,
+    TreeTotals,
     Wrench,
 )
 from butfor.sim.engines.records import Byte, CArray, struct_of
@@ -27,7 +28,9 @@ class Workspace:
     """N is the number of worlds, B of bodies and J of joints. An array with several axes is flat, in C order."""
 
     # Settings. `allocation` explains the limits.
-    step: float  # in seconds
+    whole_step: float  # in seconds
+    step: float  # the same, or one part of it while an island that has split it is stepped
+    resuming: bool  # whether only such islands are being stepped, past their first part
     recording: bool  # whether contacts are reported
     closed_form: bool
     widest_dense: int
@@ -93,6 +96,9 @@ class Workspace:
     body_jacobians: CArray[JacobianColumn]  # [B, most_tree_dofs]
     biases: CArray[BiasAcceleration]  # [B]
     mass_matrix: CArray[float]  # [DOFs, DOFs] of one tree, and then its Cholesky factor
+    totals: CArray[TreeTotals]  # [B]: for each root, what its tree should have after the step
+    resistance: CArray[float]  # [DOFs, DOFs] of the island; see `equilibrium`
+    free_motion: CArray[float]  # [2, DOFs]
     targets: CArray[ContactTarget]  # for each of its contacts
     first_blocks: CArray[RowBlock]  # for each row
     second_blocks: CArray[RowBlock]
