@@ -1,8 +1,12 @@
-"""Runs CoACD in a process of its own, since it cannot be interrupted and can crash on a tangled surface."""
+"""Runs CoACD in a process of its own, since it cannot be interrupted, and a tangled surface can crash or hang it."""
 
+import json
+import os
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,17 +24,19 @@ class Attempt(NamedTuple):
     Attributes:
         concavity: How concave a piece may be, as a share of the surface's size.
         voxels: Along the longest side, for remaking a surface that is not a closed manifold. 0 leaves it as it is.
+        seconds: The CPU time after which it is given up.
     """
 
     concavity: float
     voxels: int
+    seconds: float
 
 
 def run_coacd(vertices: Floats, faces: Indices, attempt: Attempt, label: str) -> list[Floats]:
     """Return the vertices of each convex piece, or nothing if CoACD fails. A terminal shows `label` and the time."""
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "surface"), vertices=vertices, faces=faces)
-        command = [sys.executable, "-m", __name__, folder, str(attempt.concavity), str(attempt.voxels)]
+        command = [sys.executable, "-m", __name__, folder, json.dumps(attempt)]
         with (
             subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
             tqdm(desc=label, bar_format="{desc} [{elapsed}]", leave=False, disable=None) as bar,
@@ -40,9 +46,10 @@ def run_coacd(vertices: Floats, faces: Indices, attempt: Attempt, label: str) ->
                     bar.refresh()
             finally:
                 process.kill()
-        if process.returncode != 0:
+        result = Path(folder, "pieces.npz")
+        if process.returncode != 0 or not result.exists():
             return []
-        with np.load(Path(folder, "pieces.npz")) as pieces:
+        with np.load(result) as pieces:
             return list(pieces.values())
 
 
@@ -74,6 +81,17 @@ def _decompose(folder: Path, attempt: Attempt) -> None:
     np.savez(folder / "pieces", *(vertices for vertices, _ in pieces))
 
 
+def _exit_after(cpu_seconds: float) -> None:
+    while time.process_time() < cpu_seconds:
+        time.sleep(_REFRESH_SECONDS)
+    os._exit(1)
+
+
+def _main(folder: str, settings: str) -> None:
+    attempt = Attempt(*json.loads(settings))
+    threading.Thread(target=_exit_after, args=(attempt.seconds,), daemon=True).start()
+    _decompose(Path(folder), attempt)
+
+
 if __name__ == "__main__":
-    _, folder_name, concavity, voxels = sys.argv
-    _decompose(Path(folder_name), Attempt(float(concavity), int(voxels)))
+    _main(*sys.argv[1:])

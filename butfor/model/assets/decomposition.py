@@ -18,11 +18,14 @@ from butfor.model.assets.coacd_process import Attempt, run_coacd
 from butfor.model.assets.piece_error import PieceError
 from butfor.model.limits import LIMITS
 
-_METHOD = 1
+_METHOD = 2
 """Part of a cached result's name. Raise it when a change here should replace what users have cached."""
 
 _GRID = 2.0**-16
 """A shell is recognised by its vertices at this share of its size, so that one result serves it at every scale."""
+
+_MOST_SECONDS = 600.0
+"""Of CPU time for one run of CoACD."""
 
 _THINNEST = 1e-5
 """A piece that holds no ball of this radius, as a share of the shell's size, is dropped."""
@@ -77,10 +80,12 @@ def _decompose(shell: Trimesh, tolerance: float, file: Path) -> list[Floats]:
 def _attempts(shell: Trimesh, tolerance: float) -> list[Attempt]:
     """Return settings from the quickest to the finest. Remaking a surface thickens it by up to a voxel."""
     voxels = int(np.clip(1.4 / tolerance, 20, 100))
-    remade = [Attempt(0.75 * tolerance, voxels), Attempt(0.45 * tolerance, voxels)]
-    if not shell.is_watertight:
-        return remade
-    return [Attempt(0.85 * tolerance, voxels=0), Attempt(0.5 * tolerance, voxels=0), *remade]
+    remade = [Attempt(share * tolerance, voxels, _MOST_SECONDS) for share in (0.75, 0.45)]
+    if shell.is_watertight:
+        return [Attempt(share * tolerance, 0, _MOST_SECONDS) for share in (0.85, 0.5)] + remade
+    # CoACD either splits an open surface as quickly as a closed one, or never ends.
+    seconds = min(10 + len(shell.faces) / 500, _MOST_SECONDS)
+    return [Attempt(0.85 * tolerance, 0, seconds), *remade]
 
 
 def _inside_hull(pieces: list[Floats], shell: Trimesh) -> list[Trimesh]:

@@ -16,8 +16,8 @@ _NEAREST_SAMPLES = 6
 _SUSPECTS = 100
 """At most so many of the worst probes are cleared for lying inside the solid, which takes a pass over all triangles."""
 
-_INSIDE = 0.95
-"""The winding number from which a point is inside a solid. Within an open vessel it is lower."""
+_RAYS = 64
+"""In so many directions a point looks for a way out of a surface that is not closed."""
 
 _SIDESTEP = 0.003
 """How far from a face its two sides are looked at, as a share of the surface's size."""
@@ -32,6 +32,8 @@ class PieceError:
         self._tree = KDTree(self._samples)
         self._sidestep = _SIDESTEP * surface.extents.max()
         self._sample_normals = surface.face_normals[self._sampled_faces]
+        self._is_closed = surface.is_watertight
+        self._rays = np.random.default_rng(0).normal(size=(3, _RAYS)).astype(np.float32)
 
     def of(self, pieces: Sequence[Trimesh]) -> float:
         """Return the largest distance by which the pieces stand proud of the surface, bury it, or leave it bare."""
@@ -55,7 +57,7 @@ class PieceError:
         # Spread over all ranks, most densely among the worst, since a mesh can have thousands of inner faces.
         ranks = np.unique(np.geomspace(1, len(errors), _SUSPECTS).astype(int)) - 1
         for suspect in worst_first[ranks]:
-            if any(abs(self._winding_number(point)) < _INSIDE for point in witnesses[suspect]):
+            if not all(map(self._is_inside, witnesses[suspect])):
                 return float(errors[suspect])
         return 0.0
 
@@ -66,12 +68,18 @@ class PieceError:
         distances: Floats = np.linalg.norm(closest - repeated, axis=1).reshape(-1, _NEAREST_SAMPLES).min(axis=1)
         return distances
 
-    def _winding_number(self, point: Floats) -> float:
-        """Return the solid angle of the surface from a point, in whole spheres (Van Oosterom and Strackee, 1983)."""
-        a, b, c = (trimesh.util.unitize(self._triangles[:, corner] - point) for corner in range(3))
-        triple_product = np.vecdot(a, np.cross(b, c))
-        cosines = 1 + np.vecdot(a, b) + np.vecdot(b, c) + np.vecdot(c, a)
-        return float(np.arctan2(triple_product, cosines).sum() / (2 * np.pi))
+    def _is_inside(self, point: Floats) -> bool:
+        """Return whether rays from a point cross a closed surface an odd number of times, or all meet any other.
+
+        Real files have cracks and inner walls, for which counting means nothing.
+        """
+        a, b, c = (self._triangles[:, corner] - point for corner in range(3))
+        side_normals = np.array([np.cross(a, b), np.cross(b, c), np.cross(c, a)])
+        # Each triangle spans a cone from the point. These normals of the cone's sides face into it.
+        side_normals *= np.sign(np.vecdot(side_normals[0], c))[:, None]
+        rays = self._rays[:, :1] if self._is_closed else self._rays
+        crossings = (side_normals.astype(np.float32) @ rays > 0).all(axis=0).sum(axis=0)
+        return bool(crossings[0] % 2 if self._is_closed else crossings.all())
 
 
 def _height_above(points: Floats, planes: Sequence[Floats]) -> Floats:
