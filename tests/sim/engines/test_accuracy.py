@@ -10,7 +10,7 @@ from benchmarks.accuracy.table import CASES
 
 
 class Shortfall(NamedTuple):
-    """A cell in which an engine labels a share of the worlds `invalid`, or has an error that is `unmet` by its bound."""
+    """A cell in which an engine labels a share of the worlds `invalid`, or leaves the bound `unmet`."""
 
     error: float = 0.0
     invalid: float = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from butfor.arrays import Floats, Indices
 from butfor.compiled.vectors import IDENTITY
-from butfor.model.world import STATE, STATE_WIDTH, World
+from butfor.model.world import STATE, STATE_WIDTH, Solid, World
 from butfor.sim.engines.inertia import principal_axes
 from butfor.sim.engines.mujoco.model import build_model
 from butfor.sim.engines.mujoco.native import NO_CALLBACKS
@@ -20,8 +20,9 @@ JOINT_KINDS = {"hinge": HINGE, "slider": SLIDER, "fixed": WELD}
 
 
 def build_geom_model(world: World) -> mujoco.MjModel:
-    """The scene's geoms. Collision detection is given each one's pose and size when it needs them."""
-    count = len(world.bodies)
+    """The scene's geoms, and last a spare box. Each is given its pose and size when it is to collide."""
+    solids = (*world.bodies, Solid("slab", "box", fixed=True))
+    count = len(solids)
     state = np.zeros((count, STATE_WIDTH))
     state[:, STATE["orientation"]] = IDENTITY
     placeholders = {
@@ -30,7 +31,7 @@ def build_geom_model(world: World) -> mujoco.MjModel:
         "friction": np.ones(count),
         "restitution": np.ones(count),
     }
-    all_fixed = World(tuple(dataclasses.replace(solid, fixed=True) for solid in world.bodies))
+    all_fixed = World(tuple(dataclasses.replace(solid, fixed=True) for solid in solids))
     return build_model(all_fixed, placeholders, state, NO_CALLBACKS)
 
 
@@ -48,7 +49,7 @@ def describe_geoms(model: mujoco.MjModel) -> Table:
 def describe_shapes(world: World, model: mujoco.MjModel) -> Table:
     """A `BodyShape` for each body, whose geoms are in `model`."""
     shapes = table_of(BodyShape, len(world.bodies))
-    geom_counts = model.body_geomnum[1:]  # MuJoCo's first body is its world
+    geom_counts = model.body_geomnum[1:-1]  # MuJoCo's first body is its world, and the last holds the spare box
     shapes["end_geom"] = np.cumsum(geom_counts)
     shapes["first_geom"] = shapes["end_geom"] - geom_counts
     shapes["shape"] = [SHAPES[solid.kind] for solid in world.bodies]

@@ -10,6 +10,7 @@ from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import ZERO, Vector, add, add_scaled, cross, dot, length, scale, subtract, turned
 from butfor.sim.engines.mujoco.contact_scratch import Manifold
 from butfor.sim.engines.mujoco.geoms import collide_geoms, place_geom
+from butfor.sim.engines.mujoco.manifolds import depth_of, resize_manifold
 from butfor.sim.engines.mujoco.native import PLANE_GEOM, SPHERE_GEOM
 from butfor.sim.engines.mujoco.tables import RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace
@@ -25,16 +26,26 @@ MOST_ADVANCES = 5
 
 
 @inlined
-def may_have_turned(work: Workspace, manifold: Manifold, depth: float) -> bool:
-    """Whether a manifold's normal could be far from the one at first touch. A plane's and two balls' cannot."""
+def restore_first_touch(work: Workspace, index: int) -> None:
+    """Replace a manifold by the one at first touch, if their normals differ. A plane's and two balls' hardly can."""
+    manifold = work.contact_scratch[0].manifolds[index]
     first = work.geoms[manifold.first_geom].type
     second = work.geoms[manifold.second_geom].type
-    has_plane = first == PLANE_GEOM or second == PLANE_GEOM
-    return depth > SHALLOW and not has_plane and not (first == SPHERE_GEOM and second == SPHERE_GEOM)
+    if PLANE_GEOM in (first, second) or first == second == SPHERE_GEOM or depth_of(work, manifold) <= SHALLOW:
+        return
+    count = _find_first_touch(work, manifold)
+    if count > 0:
+        resize_manifold(work, index, count)
+        for rank in range(manifold.end - manifold.start):
+            found = work.geom_contacts[rank]
+            contact = work.contacts[manifold.start + rank]
+            contact.gap = found.dist
+            contact.point = found.pos
+            contact.normal = found.normal
 
 
 @routine
-def find_first_touch(work: Workspace, manifold: Manifold) -> int:
+def _find_first_touch(work: Workspace, manifold: Manifold) -> int:
     """Fill `work.geom_contacts` with a manifold's contacts at first touch, carried on to the present, and count them.
 
     There are none if the geoms did not meet in the last step, or met with the normal that they have now.

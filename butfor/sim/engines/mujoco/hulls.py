@@ -2,11 +2,17 @@
 
 import math
 
-from butfor.compiled.kernels import routine
-from butfor.compiled.vectors import Vector, dot, inverse, rotate
+from butfor.compiled.kernels import inlined, routine
+from butfor.compiled.vectors import Vector, dot, inverse, rotate, subtract
 from butfor.sim.engines.mujoco.native import BOX_GEOM, CAPSULE_GEOM, CYLINDER_GEOM, MESH_GEOM, PLANE_GEOM
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.records import CArray
+
+FLUSH = 2.5e-4
+"""Faces are flush if their heights differ by less than this, in metres,"""
+
+FLUSH_SHARE = 0.02
+"""and by less than this share of the radius of a ball around what lies on them."""
 
 CAP_COSINE = math.sqrt(0.5)
 """A direction whose cosine with a cylinder's axis is above this faces a cap, and not the side."""
@@ -60,10 +66,35 @@ def nearest_face(work: Workspace, geom: int, direction: Vector) -> Vector:
 @routine
 def is_flat_towards(work: Workspace, geom: int, direction: Vector) -> bool:
     """Whether the side of a geom that looks along a unit vector has flat faces, and is not curved."""
-    kind = work.geoms[geom].type
-    if kind == CYLINDER_GEOM:
+    if work.geoms[geom].type == CYLINDER_GEOM:
         return abs(rotate(inverse(work.geom_data[0].geom_xquat[geom]), direction)[2]) > CAP_COSINE
-    return kind in (BOX_GEOM, MESH_GEOM)
+    return is_polyhedron(work, geom)
+
+
+@inlined
+def is_polyhedron(work: Workspace, geom: int) -> bool:
+    return work.geoms[geom].type in (BOX_GEOM, MESH_GEOM)
+
+
+@routine
+def contains(work: Workspace, geom: int, point: Vector, tolerance: float) -> bool:
+    """Whether a point is less than `tolerance` above every face of a box or a mesh."""
+    data = work.geom_data[0]
+    local = rotate(inverse(data.geom_xquat[geom]), subtract(point, data.geom_xpos[geom]))
+    if work.geoms[geom].type == BOX_GEOM:
+        x, y, z = subtract((abs(local[0]), abs(local[1]), abs(local[2])), work.geom_model[0].geom_size[geom])
+        return max(x, y, z) < tolerance
+    scratch = work.contact_scratch[0]
+    for face in range(scratch.hulls[geom].first_face, scratch.hulls[geom].end_face):
+        if dot(subtract(local, scratch.face_corners[face]), scratch.face_normals[face]) >= tolerance:
+            return False
+    return True
+
+
+@inlined
+def flush_tolerance(work: Workspace, rider: int) -> float:
+    """The greatest difference in height, in metres, between faces that are flush for a geom that lies on them."""
+    return min(FLUSH, FLUSH_SHARE * work.geom_model[0].geom_rbound[rider])
 
 
 @routine

@@ -3,7 +3,6 @@
 from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import add, rotate, subtract
 from butfor.sim.engines.mujoco.broad_phase import UNBOUNDED, box_extent, boxes_meet
-from butfor.sim.engines.mujoco.first_touch import find_first_touch, may_have_turned
 from butfor.sim.engines.mujoco.geoms import collide_geoms, place_geom, size_geom
 from butfor.sim.engines.mujoco.tables import BodyShape, RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace
@@ -33,21 +32,15 @@ def collide(work: Workspace, first: int, second: int, a: RigidBody, b: RigidBody
             count = collide_geoms(work, first_geom, second_geom, CONTACT_MARGIN)
             if count == 0:
                 continue
-            start = work.contact_count
-            depth = _add_contacts(work, first, second, count)
-            if scratch.measuring or work.contact_count > work.contact_room:
-                continue
-            manifold = scratch.manifolds[scratch.manifold_count]
-            scratch.manifold_count += 1
-            manifold.first_geom = first_geom
-            manifold.second_geom = second_geom
-            manifold.start = start
-            if may_have_turned(work, manifold, depth):
-                count = find_first_touch(work, manifold)
-                if count > 0:
-                    work.contact_count = start
-                    _add_contacts(work, first, second, count)
-            manifold.end = work.contact_count
+            if work.contact_count < work.contact_room:
+                manifold = scratch.manifolds[scratch.manifold_count]
+                manifold.first_geom = first_geom
+                manifold.second_geom = second_geom
+                manifold.start = work.contact_count
+                manifold.end = work.contact_count + count
+                manifold.joined = False
+                scratch.manifold_count += 1
+            _add_contacts(work, first, second, count)
 
 
 @routine
@@ -57,9 +50,7 @@ def overlap_depth(work: Workspace, first: int, second: int, a: RigidBody, b: Rig
     It replaces `work.contacts`. Their deepest contact, if they have one, is left first.
     """
     work.contact_count = 0
-    work.contact_scratch[0].measuring = True
     collide(work, first, second, a, b)
-    work.contact_scratch[0].measuring = False
     if work.contact_count == 0:
         return 0.0
     for index in range(1, min(work.contact_count, work.contact_room)):
@@ -93,9 +84,8 @@ def _fit_boxes(work: Workspace, body: RigidBody, shape: BodyShape) -> None:
 
 
 @inlined
-def _add_contacts(work: Workspace, first: int, second: int, count: int) -> float:
-    """Append the first `count` of `work.geom_contacts` as contacts of two bodies, and return their depth, or zero."""
-    depth = 0.0
+def _add_contacts(work: Workspace, first: int, second: int, count: int) -> None:
+    """Append the first `count` of `work.geom_contacts` as contacts of two bodies."""
     for index in range(count):
         found = work.geom_contacts[index]
         contact = work.contacts[min(work.contact_count, work.contact_room)]
@@ -106,5 +96,3 @@ def _add_contacts(work: Workspace, first: int, second: int, count: int) -> float
         contact.normal = found.normal
         contact.inert = False
         work.contact_count += 1
-        depth = max(depth, -found.dist)
-    return depth

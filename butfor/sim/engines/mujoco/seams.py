@@ -9,17 +9,14 @@ is still reported, so locality is kept.
 import math
 
 from butfor.compiled.kernels import inlined, routine
-from butfor.compiled.vectors import Vector, dot, scale
+from butfor.compiled.vectors import dot, scale
 from butfor.sim.engines.mujoco.contact_scratch import Manifold
-from butfor.sim.engines.mujoco.hulls import is_flat_towards, nearest_face, reach
+from butfor.sim.engines.mujoco.first_touch import restore_first_touch
+from butfor.sim.engines.mujoco.hulls import flush_tolerance, is_flat_towards, nearest_face, reach
+from butfor.sim.engines.mujoco.manifolds import body_of, depth_of, has_geom, normal_towards, other_geom, sign_towards
 from butfor.sim.engines.mujoco.native import PLANE_GEOM, SPHERE_GEOM
+from butfor.sim.engines.mujoco.slabs import join_pieces
 from butfor.sim.engines.mujoco.workspace import Workspace
-
-FLUSH = 2.5e-4
-"""Faces are flush if their heights differ by less than this, in metres,"""
-
-FLUSH_SHARE = 0.02
-"""and by less than this share of the radius of a ball around the rider."""
 
 PARALLEL = math.cos(3e-4)
 """Normals whose cosine is above this are the same."""
@@ -36,33 +33,29 @@ TILT_RATIO = 16.0
 
 @routine
 def smooth_seams(work: Workspace) -> None:
-    """Level the ghosts among `work.contacts`, or make them inert. Call it before geoms are collided again."""
+    """Turn the contacts of single geoms into those of the surfaces that they form, before any geom is placed again."""
     scratch = work.contact_scratch[0]
     if work.contact_count == 0:
         return
     for index in range(scratch.manifold_count):
+        restore_first_touch(work, index)
+    for index in range(scratch.manifold_count):
         edge = scratch.manifolds[index]
         for side in range(2):
             rider = edge.second_geom if side else edge.first_geom
-            obstacle = _other_geom(edge, rider)
-            # A plane has no edge, and a ball continues no surface.
-            if work.geoms[obstacle].type == PLANE_GEOM or work.geoms[obstacle].type == SPHERE_GEOM:
+            if not _may_have_seams(work, other_geom(edge, rider)):
                 continue
+            join_pieces(work, index, rider)
             for other in range(scratch.manifold_count):
                 support = scratch.manifolds[other]
-                shares_rider = support.first_geom == rider or support.second_geom == rider
-                if shares_rider and other != index and _may_be_seam(work, edge, support, rider):
+                if other != index and has_geom(support, rider) and _may_be_seam(work, edge, support, rider):
                     _smooth_seam(work, edge, support, rider)
 
 
 @inlined
-def _other_geom(manifold: Manifold, geom: int) -> int:
-    return manifold.first_geom + manifold.second_geom - geom
-
-
-@inlined
-def _normal_towards(work: Workspace, manifold: Manifold, geom: int) -> Vector:
-    return scale(work.contacts[manifold.start].normal, 1.0 if geom == manifold.second_geom else -1.0)
+def _may_have_seams(work: Workspace, geom: int) -> bool:
+    """A plane has no edge, and a ball continues no surface."""
+    return work.geoms[geom].type not in (PLANE_GEOM, SPHERE_GEOM)
 
 
 @inlined
@@ -70,38 +63,34 @@ def _may_be_seam(work: Workspace, edge: Manifold, support: Manifold, rider: int)
     """Whether two of a rider's manifolds are in one island, and push it in directions that could be one surface's."""
     on_edge = work.contacts[edge.start]
     on_bed = work.contacts[support.start]
-    if on_edge.inert or on_bed.inert:
+    if on_edge.inert or on_bed.inert or edge.joined:
         return False
-    body = on_edge.second if rider == edge.second_geom else on_edge.first
     same_bodies = on_edge.first == on_bed.first and on_edge.second == on_bed.second
-    if work.bodies[body].fixed and not same_bodies:
+    if work.bodies[body_of(work, edge, rider)].fixed and not same_bodies:
         return False
-    return OPPOSED < dot(_normal_towards(work, edge, rider), _normal_towards(work, support, rider)) < PARALLEL
+    return OPPOSED < dot(normal_towards(work, edge, rider), normal_towards(work, support, rider)) < PARALLEL
 
 
 @inlined
 def _smooth_seam(work: Workspace, edge: Manifold, support: Manifold, rider: int) -> None:
-    """Take the sting out of the contacts of `edge`, if they are ghosts beside those of `support`."""
-    bed = _other_geom(support, rider)
-    bed_normal = _normal_towards(work, support, rider)
+    """Level the contacts of `edge`, or make them inert, if they are ghosts beside those of `support`."""
+    bed = other_geom(support, rider)
+    bed_normal = normal_towards(work, support, rider)
     up = nearest_face(work, bed, bed_normal)
     down = scale(up, -1.0)
-    edge_cosine = dot(_normal_towards(work, edge, rider), up)
+    edge_cosine = dot(normal_towards(work, edge, rider), up)
     if work.geoms[bed].type == SPHERE_GEOM or 1 - edge_cosine < TILT_RATIO * (1 - dot(bed_normal, up)):
         return
 
-    tolerance = min(FLUSH, FLUSH_SHARE * work.geom_model[0].geom_rbound[rider])
+    tolerance = flush_tolerance(work, rider)
     level = reach(work, bed, up)
-    if reach(work, _other_geom(edge, rider), up) > level + tolerance:
+    if reach(work, other_geom(edge, rider), up) > level + tolerance:
         return
-    sunk = 0.0
-    for index in range(support.start, support.end):
-        sunk = max(sunk, -work.contacts[index].gap)
     lowest = -reach(work, rider, down)
-    if lowest < level - sunk - tolerance:
+    if lowest < level - depth_of(work, support) - tolerance:
         return
 
     carries = edge_cosine > NEARLY_LEVEL and is_flat_towards(work, rider, down)
     for index in range(edge.start, edge.end):
-        work.contacts[index].normal = up if rider == edge.second_geom else down
+        work.contacts[index].normal = scale(up, sign_towards(edge, rider))
         work.contacts[index].inert = not carries
