@@ -42,6 +42,7 @@ class ContactScratch:
     face_corners: CArray[Vector]  # one point of each face
     manifolds: CArray[Manifold]  # those of `work.contacts`
     manifold_count: int
+    refine_function: int  # the address of `refining.refine_function`
     slab: int  # a spare box among the geoms
     pieces: CArray[int]  # the manifolds that it stands in for
     owners: CArray[int]  # for each of its contacts: one of those

@@ -43,23 +43,23 @@ def smooth_seams(work: Workspace) -> None:
         edge = scratch.manifolds[index]
         for side in range(2):
             rider = edge.second_geom if side else edge.first_geom
-            if not _may_have_seams(work, other_geom(edge, rider)):
+            if not may_have_seams(work, other_geom(edge, rider)):
                 continue
             join_pieces(work, index, rider)
             for other in range(scratch.manifold_count):
                 support = scratch.manifolds[other]
-                if other != index and has_geom(support, rider) and _may_be_seam(work, edge, support, rider):
-                    _smooth_seam(work, edge, support, rider)
+                if other != index and has_geom(support, rider) and may_be_seam(work, edge, support, rider):
+                    smooth_seam(work, edge, support, rider)
 
 
 @inlined
-def _may_have_seams(work: Workspace, geom: int) -> bool:
+def may_have_seams(work: Workspace, geom: int) -> bool:
     """A plane has no edge, and a ball continues no surface."""
     return work.geoms[geom].type not in (PLANE_GEOM, SPHERE_GEOM)
 
 
 @inlined
-def _may_be_seam(work: Workspace, edge: Manifold, support: Manifold, rider: int) -> bool:
+def may_be_seam(work: Workspace, edge: Manifold, support: Manifold, rider: int) -> bool:
     """Whether two of a rider's manifolds are in one island, and push it in directions that could be one surface's."""
     on_edge = work.contacts[edge.start]
     on_bed = work.contacts[support.start]
@@ -72,7 +72,7 @@ def _may_be_seam(work: Workspace, edge: Manifold, support: Manifold, rider: int)
 
 
 @inlined
-def _smooth_seam(work: Workspace, edge: Manifold, support: Manifold, rider: int) -> None:
+def smooth_seam(work: Workspace, edge: Manifold, support: Manifold, rider: int) -> None:
     """Level the contacts of `edge`, or make them inert, if they are ghosts beside those of `support`."""
     bed = other_geom(support, rider)
     bed_normal = normal_towards(work, support, rider)
