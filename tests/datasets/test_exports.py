@@ -28,6 +28,7 @@ ARMS = (
     "crate.present=False@0.3",
     "crate.friction=2*Bernoulli(0.5)-1@0.2",
 )
+SHOWN_ARMS = tuple(arm.replace("load=1.75", "load=hidden") for arm in ARMS)
 KINDS = ("observational", "counterfactual", "interventional")
 
 
@@ -62,7 +63,7 @@ def stored(dataset, name, group, kind, arm=-1, repeat=-1):
 
 
 def place_of(row):
-    arm = -1 if row["arm"] is None else ARMS.index(row["arm"])
+    arm = -1 if row["arm"] is None else SHOWN_ARMS.index(row["arm"].replace("load=1.75", "load=hidden"))
     return row["group_id"], KINDS.index(row["kind"]), arm, -1 if row["repeat"] is None else row["repeat"]
 
 
@@ -122,7 +123,7 @@ def test_the_tables_graph_keeps_the_backdoor_path(dataset, tmp_path, hidden, cau
 def test_no_text_in_a_csv_can_start_a_formula_whichever_separator_splits_it(dataset, tmp_path):
     path = exported(dataset, tmp_path, "csv") / "table.csv"
     rows = list(csv.DictReader(path.read_text().splitlines()))
-    assert {row["arm"] for row in rows} == {"", *ARMS}
+    assert {row["arm"] for row in rows} == {"", *SHOWN_ARMS}
     for separator in ",;":
         for cells in csv.reader(path.read_text().splitlines(), delimiter=separator):
             assert all(np.isfinite(float(cell)) for cell in cells if cell.startswith(("=", "+", "-", "@")))
@@ -212,7 +213,7 @@ def test_each_clip_shows_the_rollout_that_its_row_names(dataset, tmp_path):
         with av.open(folder / row["file_name"]) as clip:
             frames = np.array([frame.to_ndarray(format="rgb24") for frame in clip.decode(video=0)])
             assert clip.streams.video[0].average_rate == FPS
-        assert ARMS[((twins - frames) ** 2).sum(axis=(1, 2, 3, 4)).argmin()] == row["arm"]
+        assert SHOWN_ARMS[((twins - frames) ** 2).sum(axis=(1, 2, 3, 4)).argmin()] == row["arm"]
 
 
 @pytest.mark.parametrize("to", ["parquet", "tigramite", "citris"])

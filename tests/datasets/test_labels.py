@@ -1,6 +1,7 @@
 """Labels say what happened, and what is withheld stays so in every reader."""
 
 import csv
+import json
 
 import numpy as np
 import pytest
@@ -38,12 +39,14 @@ def test_no_loader_gives_a_mass_from_which_the_density_follows(lumps):
     assert "ball.mass" in bf.Pairs(lumps, hidden=True).fields
 
 
-def test_a_table_has_neither_the_mass_nor_an_arms_hidden_value(lumps, tmp_path):
+def test_an_export_has_neither_the_mass_nor_an_arms_hidden_value(lumps, tmp_path):
     bf.export(lumps, tmp_path / "table", "csv", progress=False)
     (table,) = (tmp_path / "table").glob("*.csv")
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert {"radius", "ball.mass"} & set(rows[0]) == {"radius"}
     assert {row["arm"] for row in rows} == {"", "ball.force=(0,8,0)", "density=hidden"}
+    record = json.loads((tmp_path / "table/export.json").read_text())
+    assert record["arms"] == record["recipe"]["do"] == ["ball.force=(0,8,0)", "density=hidden"]
 
 
 def test_a_push_on_an_unknown_mass_is_not_answerable_unless_the_mass_is_observed(lumps, tmp_path):

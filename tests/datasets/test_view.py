@@ -119,8 +119,9 @@ def test_a_repeat_has_its_own_value_or_is_known_to_have_lost_it(tmp_path):
         assert not own.value_is_lost.any()
         clips = butfor.Clips(dataset, "effort", length=7, kind="interventional", arms=arm, hidden=True)
         samples = clips[:]["intervention"]
-        assert samples["known"][:, 0, 0].all()
-        assert np.allclose(samples["value"][:, 0, 0], really_set.ravel(), rtol=1e-6)
+        known = samples["known"][:, 0, 0]
+        assert (known == ("factual" not in text)).all()
+        assert np.allclose(samples["value"][known, 0, 0], really_set.ravel()[known], rtol=1e-6)
         labels = groups.interventional[:, arm].labels.interventions
         assert (labels.value_is_lost[..., 0] == (text in lost)).all()
         expected = really_set if text in kept else np.nan

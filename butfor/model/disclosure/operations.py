@@ -1,6 +1,6 @@
 """The pure operations of the scene language, on terms. A value is laid out as a batch of one: [1] or [width, 1]."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
@@ -65,9 +65,16 @@ class Operations:
     owner: str = ""
     branched: bool = False
     steps: dict[int, Step] = field(default_factory=dict)
+    _results: dict[Hashable, Terms] = field(default_factory=dict)
 
     def apply(self, op: str, *arguments: Terms) -> Terms:
-        """Return the result of one of `OPERATORS`."""
+        """Return the result of one of `OPERATORS`. Equations repeat each other's parts, so each is computed once."""
+        key = (op, *((argument.ndim, *argument.flat) for argument in arguments))
+        if key not in self._results:
+            self._results[key] = self._result(op, *arguments)
+        return self._results[key]
+
+    def _result(self, op: str, *arguments: Terms) -> Terms:
         if op in _ARITHMETIC:
             return np.asarray(OPERATORS[op].function(*arguments), object)
         if op in _REDUCED:

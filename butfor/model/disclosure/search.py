@@ -1,12 +1,12 @@
 """Chooses the variables to leave out, so that no hidden value follows from the rest of a rollout."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from butfor.model.arms.interventions import Intervention
 from butfor.model.disclosure.knowledge import Knowledge
 from butfor.model.disclosure.operations import Operations
-from butfor.model.disclosure.terms import Gradient
+from butfor.model.disclosure.terms import Gradient, Unknown
 from butfor.model.disclosure.unrolling import Unrolled, shows_before_and_after
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Program, Rate, constant_value
@@ -18,6 +18,8 @@ _TRIALS = 4
 
 _SPARE_FRAMES = 2
 """Beyond one frame for each number that a series could be solved for, these serve `previous` and the outcomes."""
+
+_FEW_FRAMES = _SPARE_FRAMES + 2
 
 _SHOWN_BY_STATE = ("body.present", "joint.attached")
 """Leaving these out would keep nothing back, since state is NaN exactly where they are off."""
@@ -50,7 +52,7 @@ def revealing_names(experiment: Experiment, *, observed: Collection[str], left_o
         ]
         if not candidates:
             continue
-        rollouts = list(_rollouts(experiment, variables))
+        rollouts = _long_enough_rollouts(experiment, variables, candidates, parents)
         known = [_at_first(rollout, variables) for rollout in rollouts]
         for name in sorted(candidates, key=lambda name: name not in first):
             with_it = [
@@ -97,24 +99,51 @@ def _linked_to_hidden(scene: Scene, parents: dict[str, list[str]]) -> Iterator[s
             yield linked
 
 
-def _rollouts(experiment: Experiment, variables: Sequence[Variable]) -> Iterator[Unrolled]:
+def _long_enough_rollouts(
+    experiment: Experiment, variables: Sequence[Variable], candidates: Sequence[str], parents: dict[str, list[str]]
+) -> list[Unrolled]:
+    """Return rollouts with enough frames to solve any candidate for the unknowns that recur in it."""
+    most = _most_frames_needed(experiment.scene, variables)
+    rollouts = list(_rollouts(experiment, variables, parents, min(most, _FEW_FRAMES)))
+    recurring = max(_recurring_unknowns(rollout, name) for rollout in rollouts for name in candidates)
+    frames = min(most, recurring + _SPARE_FRAMES)
+    return rollouts if frames <= _FEW_FRAMES else list(_rollouts(experiment, variables, parents, frames))
+
+
+def _recurring_unknowns(rollout: Unrolled, name: str) -> int:
+    """Return how many unknowns a variable depends on in more than one frame."""
+    frames_with: Counter[Unknown] = Counter()
+    for value in rollout.history(name):
+        frames_with.update({unknown for term in value.flat for unknown in term.gradient})
+    return sum(count > 1 for count in frames_with.values())
+
+
+def _rollouts(
+    experiment: Experiment, variables: Sequence[Variable], parents: dict[str, list[str]], frames: int
+) -> Iterator[Unrolled]:
     """Yield these variables' rollouts: as written and under each arm, and with their branches taken in several ways."""
     scene = experiment.scene
     arms = _interventions_together(experiment, {variable.name for variable in variables})
-    frames = _frames_needed(scene, variables)
     if any(shows_before_and_after(intervention, scene) for arm in arms for intervention in arm):
         frames *= 2
+    children = defaultdict(list)
+    for variable in variables:
+        for parent in parents[variable.name]:
+            children[parent].append(variable.name)
     for discrete in (False, True):
         for trial in range(_TRIALS):
-            factual = Unrolled(scene, variables, frames, Operations(discrete, trial))
-            twins = [Unrolled(scene, variables, frames, Operations(discrete, trial), arm, factual) for arm in arms]
-            yield from (factual, *twins)
-            if not any(rollout.operations.branched for rollout in (factual, *twins)):
+            operations = Operations(discrete, trial)
+            factual = Unrolled(scene, variables, frames, operations)
+            yield factual
+            for arm in arms:
+                changed = reach((each.target.name for each in arm if each.target), children)
+                yield Unrolled(scene, variables, frames, operations, arm, factual, changed)
+            if not operations.branched:
                 break
 
 
 def _interventions_together(experiment: Experiment, names: Collection[str]) -> list[tuple[Intervention, ...]]:
-    """Return the interventions on these names that may act at once: each alone, all but one, and an arm's all."""
+    """Return the interventions on these names that may act at once: an arm's all, and if they vary, some of them."""
     found: list[tuple[Intervention, ...]] = []
     for arm in experiment.arms:
         own = tuple(each for each in arm.interventions if each.target and each.target.name in names)
@@ -126,7 +155,7 @@ def _interventions_together(experiment: Experiment, names: Collection[str]) -> l
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _frames_needed(scene: Scene, variables: Sequence[Variable]) -> int:
+def _most_frames_needed(scene: Scene, variables: Sequence[Variable]) -> int:
     """Return enough frames for any series to be solved for all the lasting numbers that it depends on."""
     moving = {each.name: each for each in variables if scene.rate_of(each.equation) != Rate.EPISODE}
     if not moving:
@@ -151,11 +180,9 @@ def _at_first(rollout: Unrolled, variables: Sequence[Variable]) -> Knowledge:
     """Return the knowledge of a learner who has seen nothing. An arm can copy the factual values, so they count too."""
     hidden = [variable.name for variable in variables if variable.hidden]
     secrets = _secrets(rollout, hidden)
-    steps = rollout.operations.steps
     if rollout.factual:
         secrets += _secrets(rollout.factual, hidden)
-        steps = rollout.factual.operations.steps | steps
-    return Knowledge(secrets, list(steps.values()))
+    return Knowledge(secrets, list(rollout.operations.steps.values()))
 
 
 def _secrets(rollout: Unrolled, hidden: Sequence[str]) -> list[Gradient]:

@@ -11,6 +11,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 PRIME = 2**61 - 1
@@ -93,6 +94,7 @@ class Term:
         return _folded(term, operator.truediv, self, divisor) if divisor.constant else term
 
 
+@lru_cache(maxsize=4096)
 def constant(number: float) -> Term:
     """Return a real number as a term."""
     if not math.isfinite(number):

@@ -1,6 +1,6 @@
 """A few frames of some equations, evaluated on terms. State, contacts and the time are known to a learner."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -26,6 +26,7 @@ class Unrolled:
         operations: What computes, and collects the discrete unknowns.
         interventions: Those that act.
         factual: The same rollout without them, which their values read.
+        changed: The variables that they can reach.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Unrolled:
         operations: Operations,
         interventions: Sequence[Intervention] = (),
         factual: "Unrolled | None" = None,
+        changed: Collection[str] = (),
     ) -> None:
         self.operations = operations
         self.factual = factual
@@ -45,18 +47,24 @@ class Unrolled:
         self._history: dict[str, list[Terms]] = {variable.name: [] for variable in variables}
         self._extremes: dict[tuple[str, Node], Terms] = {}
         self._outcomes = {variable.name for variable in variables if scene.rate_of(variable.equation) == Rate.OUTCOME}
+        self._changed = changed
         for frame in range(frames):
             for variable in variables:
                 self._history[variable.name].append(self._value(variable, frame))
 
+    def history(self, name: str) -> list[Terms]:
+        """Return each distinct value of a variable's equation, frame by frame."""
+        return list({id(value): value for value in self._history[name]}.values())
+
     def values(self, name: str) -> list[Terms]:
-        """Return each distinct value that a variable takes. An outcome has only its last."""
-        history = self._history[name]
-        return history[-1:] if name in self._outcomes else list({id(value): value for value in history}.values())
+        """Return those that a learner would see. Of an outcome, that is only the last."""
+        return self._history[name][-1:] if name in self._outcomes else self.history(name)
 
     def _value(self, variable: Variable, frame: int) -> Terms:
         name = variable.name
         history = self._history[name]
+        if self.factual and name not in self._changed:
+            return self.factual._history[name][frame]
         if history and self._is_as_before(variable, frame):
             return history[-1]
         self.operations.owner = name
@@ -168,7 +176,9 @@ class Unrolled:
 
 
 def shows_before_and_after(intervention: Intervention, scene: Scene) -> bool:
-    """Return whether one rollout has frames with and without an intervention whose effect a learner can work out."""
+    """Return whether a learner is taken to compare a rollout's frames with and without an intervention.
+
+    It is not where the target is hidden. Such an arm is there to show what the hidden value does, as a twin is.
+    """
     target = scene.variables.get(intervention.target.name) if intervention.target else None
-    sets_unknown_value = intervention.hard and target is not None and target.hidden
-    return intervention.timed and not sets_unknown_value
+    return intervention.timed and not (target and target.hidden)

@@ -400,14 +400,17 @@ def test_a_value_that_a_repeat_worked_out_from_fresh_noise_is_not_taken_for_the_
     batch = bf.Groups(folder, "effort")[:]
     assert (batch["interventional"]["effort"][..., -1] != batch["counterfactual"]["effort"][..., -1:]).all()
     assert batch["counterfactual"]["intervention"]["known"].all()
-    assert not batch["interventional"]["intervention"]["known"].any()
+    labels = batch["interventional"]["intervention"]
+    assert labels["known"].all()
+    np.testing.assert_array_equal(labels["value"][..., 0, 0], batch["interventional"]["effort"][..., -1])
 
-    for side in bf.hold_out_dose("effort", 5, test=0.5):
-        assert set(bf.Clips(folder, "effort", kind=KINDS[1:], split=side)[:]["kind"]) == {1}
+    for side, is_held in zip(bf.hold_out_dose("effort", 5, test=0.5), (False, True), strict=True):
+        repeats = bf.Clips(folder, "effort", kind="interventional", split=side)[:]
+        assert ((repeats["effort"][:, -1] >= 5) == is_held).all()
 
-    bf.export(folder, tmp_path / "table", "parquet", kinds=KINDS[1:], progress=False)
-    for row in pq.read_table(tmp_path / "table/table.parquet").to_pylist():
-        assert (row["do.effort.value"] is None) == (row["kind"] == "interventional")
+    bf.export(folder, tmp_path / "table", "parquet", kinds="interventional", progress=False)
+    exported = pq.read_table(tmp_path / "table/table.parquet")["do.effort.value"]
+    assert exported.to_pylist() == pytest.approx(batch["interventional"]["effort"][..., -1].ravel().tolist())
 
 
 def test_any_component_of_a_vector_can_be_held_out(stored):
