@@ -49,7 +49,10 @@ CASES = {
     "two equations in two": ("z", {"y": lambda s: s.a * s.v + s.b, "z": lambda s: s.a - s.b * s.w}),
     "the same equation twice": ("", {"y": lambda s: s.a * s.b * s.v, "z": lambda s: np.log(s.a * s.w) + np.log(s.b)}),
     "a series in two": ("y", {"y": lambda s: s.a * s.ball.position.z + s.b}),
-    "a series in many": ("y", {"h": lambda s: hidden(Normal(shape=9)), "y": lambda s: s.h @ (s.time ** np.arange(9))}),
+    "a series in many": (
+        "y",
+        {"h": lambda s: hidden(Normal(shape=9)), "y": lambda s: s.h @ (s.ball.position.z ** np.arange(9))},
+    ),
     "a series with lasting noise": ("y", {"y": lambda s: s.a * s.time + Normal()}),
     "a series with fresh noise": ("", {"y": lambda s: s.a * s.time + each_frame(Normal())}),
     "a lag": ("y", {"y": lambda s: 0.5 * previous("y") + s.a + Normal(0, 0) + s.v}),

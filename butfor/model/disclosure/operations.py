@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from butfor.model.disclosure.terms import PRIME, Gradient, Term, Unknown, chained, constant, generic, inverse, opaque
 from butfor.model.expressions.operators import OPERATORS
 
-Terms = NDArray[np.object_]
+Terms = NDArray[Any]
+"""An array of `Term` objects."""
 
 _ARITHMETIC = frozenset({
     "add", "subtract", "multiply", "divide", "negative", "square",

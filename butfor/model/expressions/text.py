@@ -178,7 +178,8 @@ class _Writer:
         weights, *values = parameters
         are_equal = self.program[weights].is_constant and set(self.program[weights].value) == {1.0}
         chances: list[list[Piece]] = [] if are_equal else [["p=", weights]]
-        return _call(node.op, [["[", *_listed([value] for value in values), "]"], *chances, *shape])
+        options = _listed([value] for value in values)
+        return _call(node.op, [["[", *options, "]"], *chances, *shape])
 
 
 def _number_text(number: float) -> str:
