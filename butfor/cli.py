@@ -61,7 +61,9 @@ def _fail(context: click.Context, message: str, status: int) -> NoReturn:
 def _interruption_message(command: str | None, arguments: list[str]) -> str:
     if command not in RESUMABLE or "--dry-run" in arguments:
         return "Interrupted."
-    again = "again without --overwrite" if "--overwrite" in arguments else "again"
+    # `render` keeps the old pixels until it has drawn all the new ones, so it needs the flag again.
+    starts_afresh = "--overwrite" in arguments and command != "render"
+    again = "again without --overwrite" if starts_afresh else "again"
     return f"Interrupted. Finished work is kept; run the same command {again} to resume."
 
 
