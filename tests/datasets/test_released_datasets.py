@@ -94,7 +94,8 @@ def test_every_export_holds_the_stored_rollouts(stored, tmp_path, to):
             body = manifest.bodies.index(file["state"].attrs["columns"][0].removesuffix(".position.x"))
             assert_array_equal(file["state"][:, 0], of_each(stored, "position", episodes)[:, :, body, 0].ravel())
     elif to == "citris":
-        assert sum(len(np.load(path)["images"]) for path in result.folder.glob("*.npz")) == count * manifest.frames
+        sequences = [np.load(result.folder / f"{side}.npz") for side in ("train", "val", "test")]
+        assert sum(len(each["images"]) for each in sequences) == count * manifest.frames
     else:
         assert len(list(result.folder.rglob("*.mp4"))) == count
 
