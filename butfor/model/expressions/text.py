@@ -173,8 +173,9 @@ class _Writer:
         draw, *parameters = node.args
         shape = _shape(self.program[draw].width)
         if node.op != "Choice":
+            arguments: list[list[Piece]] = [[parameter] for parameter in parameters]
             has_shape_of_parameters = any(self.program[parameter].width for parameter in parameters)
-            return _call(node.op, [*([each] for each in parameters), *([] if has_shape_of_parameters else shape)])
+            return _call(node.op, arguments if has_shape_of_parameters else arguments + shape)
         weights, *values = parameters
         are_equal = self.program[weights].is_constant and set(self.program[weights].value) == {1.0}
         chances: list[list[Piece]] = [] if are_equal else [["p=", weights]]
