@@ -77,7 +77,7 @@ def control(model_address: int, data_address: int) -> None:
             target = targets[count]
             target.row = row
             target.friction = contact.friction[0]
-            target.normal_speed = target_speed(contact.dist, data.efc_vel[row], restitution, step)
+            target.normal_speed = target_speed(contact.dist, data.efc_vel[row], restitution, step, step)
             target.guessed_slip = min(max(slip_next, slip_now - SLIP_CHANGE), slip_now + SLIP_CHANGE)
             set_reference(data, target, step)
             count += 1

@@ -79,7 +79,7 @@ def _add_limit(work: Workspace, index: int, direction: float, distance: float) -
     joint = work.joints[work.bodies[index].joint]
     least_speed = -distance / work.step
     if distance < 0:
-        least_speed *= LIMIT_RECOVERY
+        least_speed *= LIMIT_RECOVERY * (work.step / work.whole_step)
     row = _add_joint_row(work, index, LIMIT_ROW, direction)
     problem.efc_aref[row] = (least_speed - direction * joint.velocity) / work.step
     _set_compliance(problem, row, LIMIT_SOFTNESS * inverse_mass(work, row, row))
@@ -136,7 +136,7 @@ def add_contact_rows(work: Workspace, contact: PointContact, rank: int, heaviest
     target.gap = CONTACT_MARGIN if contact.inert else contact.gap
     target.friction = friction
     target.restitution = restitution
-    target.normal_speed = target_speed(target.gap, problem.efc_vel[row], restitution, work.step)
+    target.normal_speed = target_speed(target.gap, problem.efc_vel[row], restitution, work.step, work.whole_step)
     target.pair = contact.first * work.body_count + contact.second
     target.support = contact.inert or _may_bear_weight(work, contact)
 

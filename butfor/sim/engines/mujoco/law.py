@@ -57,14 +57,14 @@ class ContactTarget:
 
 
 @routine
-def target_speed(gap: float, speed: float, restitution: float, step: float) -> float:
+def target_speed(gap: float, speed: float, restitution: float, step: float, whole_step: float) -> float:
     """The least speed at which a contact may separate after the step, given the speed before it.
 
     An impact rebounds at -restitution * speed. Any other contact may close its gap, or must undo some of its overlap.
     """
     settling = -gap / step
     if gap < 0:
-        settling *= RECOVERY
+        settling *= RECOVERY * (step / whole_step)  # no faster in a part of a step than in a whole one
     if speed < -BOUNCE_SPEED:
         return -restitution * speed
     if speed > max(settling, 0.0) + BOUNCE_SPEED:

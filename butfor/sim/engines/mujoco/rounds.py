@@ -78,7 +78,9 @@ def next_round(work: Workspace, contact_count: int, rounds: int) -> bool:
     for rank in range(contact_count):
         target = work.targets[rank]
         if not target.support:
-            target.normal_speed = _speed_in_round(target) if goes_on else _final_speed(target, work.step)
+            target.normal_speed = (
+                _speed_in_round(target) if goes_on else _final_speed(target, work.step, work.whole_step)
+            )
     if not goes_on:
         for dof in range(island_dofs(work)):
             problem.qacc_smooth[dof] += work.contact_scratch[0].smooth_acceleration[dof]
@@ -121,7 +123,7 @@ def _speed_in_round(target: ContactTarget) -> float:
 
 
 @routine
-def _final_speed(target: ContactTarget, step: float) -> float:
+def _final_speed(target: ContactTarget, step: float, whole_step: float) -> float:
     """The overlap of a contact that took part in the impact is left to `impact_delay`, which adds no energy."""
     took_part = target.earlier_force[0] > 0
-    return 0.0 if took_part else target_speed(target.gap, 0.0, 0.0, step)
+    return 0.0 if took_part else target_speed(target.gap, 0.0, 0.0, step, whole_step)
