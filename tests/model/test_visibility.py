@@ -118,6 +118,19 @@ def test_an_arm_can_remove_the_noise_that_masks_a_value(arm, names):
     assert also_withheld(equations, [arm]) == set(names.split())
 
 
+@pytest.mark.parametrize(
+    ("equations", "name"),
+    [
+        ({"h": lambda s: hidden(s.v + s.a)}, "v"),
+        ({"h": lambda s: hidden(Bernoulli()), "y": lambda s: s.h + Normal(0, s.a)}, "y"),
+        ({"h": lambda s: hidden(Bernoulli()), "y": lambda s: s.h ^ Bernoulli(s.a / 4)}, "y"),
+    ],
+)
+def test_hidden_noise_that_an_arm_switches_off_masks_nothing(equations, name):
+    assert also_withheld(equations, ["a=1.5"]) == set()
+    assert also_withheld(equations, ["a=0"]) == {name}
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_linear_scenes_agree_with_linear_algebra(seed):
     random = np.random.default_rng(seed)

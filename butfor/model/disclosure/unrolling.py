@@ -77,9 +77,10 @@ class Unrolled:
             return value
         if not variable.hidden:
             return each(self._without_lost_detail, value)
-        if any(term.gradient for term in value.flat):
+        is_switched_off = self.factual is not None and all(term.constant == 0 for term in value.flat)
+        if is_switched_off or any(term.gradient for term in value.flat):
             return value
-        # A hidden constant is an unknown too.
+        # A hidden constant is an unknown too, but for a zero that an arm sets, which masks nothing.
         unknowns = [Unknown(name, generic(place, term.value)) for place, term in enumerate(value.flat)]
         terms = [Term(term.value, {unknown: 1}) for term, unknown in zip(value.flat, unknowns, strict=True)]
         return as_value(terms, variable.width)
