@@ -11,14 +11,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from butfor.arrays import Indices
 from butfor.datasets.storage.folder import shard_path
 from butfor.datasets.storage.manifest import Manifest
 from butfor.datasets.storage.shards import Shard
-from butfor.model.failures import ADVICE, Failure
+from butfor.model.failures import NO_CULPRIT, Failure, advice
 
 TOLERATED = 0.01
 """The share of invalid rollouts, in any one arm, above which a run fails."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """One invalid rollout: its `group`, the `frame` from which it is invalid, and the `body` at fault, if known."""
+
+    group: int
+    frame: int
+    body: str | None
 
 
 @dataclass(frozen=True)
@@ -30,17 +38,26 @@ class Tally:
         rollouts: How many rollouts it has, repeats included.
         invalid: How many of them are invalid, by reason.
         idle: In how many groups its counterfactual never fired.
+        examples: The first invalid rollout for each reason.
     """
 
     name: str
     rollouts: int
     invalid: dict[str, int]
     idle: int
+    examples: dict[str, Example]
 
     @property
     def share(self) -> float:
         """The share of its rollouts that are invalid."""
         return sum(self.invalid.values()) / max(self.rollouts, 1)
+
+    def diagnosis(self, substeps: int) -> str:
+        """Return where the commonest reason first struck, and what to change. Some rollout must be invalid."""
+        reason = max(self.invalid, key=self.invalid.__getitem__)
+        example = self.examples[reason]
+        remedy = advice(Failure[reason.upper()], example.body, substeps)
+        return f"at frame {example.frame} of group {example.group}, {remedy}"
 
     def __str__(self) -> str:
         line = f"{self.share:>9.2%} {self.idle:>12,}  {self.name}"
@@ -87,8 +104,11 @@ class Summary:
             f"{recipe.engine}, seed {recipe.seed}",
             *self._notes(),
             f"{'invalid':>9} {'never fired':>12}  arm",
-            *map(str, self.tallies),
         ]
+        for tally in self.tallies:
+            lines.append(str(tally))
+            if tally.invalid:
+                lines.append(f"{'':>24}{tally.diagnosis(self._substeps)}")
         return "\n".join(lines)
 
     @property
@@ -116,11 +136,14 @@ class Summary:
         worst = observation if observation.share > TOLERATED else max(self.tallies, key=lambda tally: tally.share)
         if worst.share <= TOLERATED:
             return None
-        commonest_reason = max(worst.invalid, key=lambda reason: worst.invalid[reason])
         return (
             f"{worst.share:.1%} of the rollouts of {worst.name} are invalid, and are stored as such in {self.folder}: "
-            f"{ADVICE[Failure[commonest_reason.upper()]]}"
+            f"{worst.diagnosis(self._substeps)}"
         )
+
+    @property
+    def _substeps(self) -> int:
+        return int(self.manifest.scene["substeps"])
 
     def _notes(self) -> Iterator[str]:
         manifest = self.manifest
@@ -152,33 +175,62 @@ def _meaning_of_repeats(manifest: Manifest) -> str:
 def summarise(folder: Path, manifest: Manifest, shards: Iterable[int], part: str | None = None) -> Summary:
     """Count the rollouts and the failures in these shards of a dataset."""
     indices = list(shards)
-    observed_failures = np.zeros(len(Failure), np.int64)
-    arm_failures = np.zeros((len(manifest.arms), len(Failure)), np.int64)
+    observed = _FailureCount(manifest)
+    by_arm = [_FailureCount(manifest) for _ in manifest.arms]
     never_fired = np.zeros(len(manifest.arms), np.int64)
     groups = 0
     for index in indices:
         with Shard(folder, manifest, index) as shard:
-            observational = shard.read("observational/failure", 0, shard.groups)
-            counterfactual = shard.read("counterfactual/failure", 0, shard.groups)
-            interventional = shard.read("interventional/failure", 0, shard.groups)
+            observed.add(shard, "observational", shard.read("observational/failure", 0, shard.groups))
+            for kind in ("counterfactual", "interventional"):
+                codes = shard.read(f"{kind}/failure", 0, shard.groups)
+                for arm, count in enumerate(by_arm):
+                    count.add(shard, kind, codes, arm)
             arm_starts = shard.read("arms/start", 0, shard.groups)
-        observed_failures += _count_codes(observational)
-        for arm in range(len(manifest.arms)):
-            arm_failures[arm] += _count_codes(counterfactual[:, arm]) + _count_codes(interventional[:, arm])
         never_fired += (arm_starts < 0).sum(axis=0)
         groups += shard.groups
 
-    tallies = [_tally("observation", observed_failures, idle=0)]
+    tallies = [observed.tally("observation", idle=0)]
     for arm, text in enumerate(manifest.arms):
-        tallies.append(_tally(text, arm_failures[arm], idle=int(never_fired[arm])))
+        tallies.append(by_arm[arm].tally(text, idle=int(never_fired[arm])))
     size = sum(shard_path(folder, index).stat().st_size for index in indices)
     return Summary(folder, manifest, indices, groups, size, tallies, part)
 
 
-def _count_codes(codes: NDArray[np.uint8]) -> Indices:
-    return np.bincount(codes.ravel(), minlength=len(Failure))
+class _FailureCount:
+    """Counts the rollouts of one arm, or the observational ones, by `Failure`, and keeps the first example of each."""
 
+    def __init__(self, manifest: Manifest) -> None:
+        self._bodies = manifest.bodies
+        self._by_code = np.zeros(len(Failure), np.int64)
+        self._examples: dict[str, Example] = {}
 
-def _tally(name: str, by_code: Indices, idle: int) -> Tally:
-    invalid = {reason.name.lower(): int(by_code[reason]) for reason in ADVICE if by_code[reason]}
-    return Tally(name, int(by_code.sum()), invalid, idle)
+    def add(self, shard: Shard, kind: str, codes: NDArray[np.uint8], arm: int | None = None) -> None:
+        """Count in a shard's array of failure `codes` for one kind of rollout, or in one arm's part of it."""
+
+        def own_part(array: NDArray[Any]) -> NDArray[Any]:
+            return array if arm is None else array[:, arm]
+
+        def value_at(name: str, group: int, repeat: list[np.intp]) -> int:
+            return int(own_part(shard.read(f"{kind}/{name}", group, group + 1))[0, *repeat])
+
+        codes = own_part(codes)
+        counts = np.bincount(codes.ravel(), minlength=len(Failure))
+        self._by_code += counts
+        for failure in map(Failure, np.flatnonzero(counts)):
+            reason = failure.name.lower()
+            if failure == Failure.NONE or reason in self._examples:
+                continue
+            group, *repeat = np.argwhere(codes == failure)[0]
+            has_bodies = f"{kind}/failed_body" in shard.paths
+            body = value_at("failed_body", group, repeat) if has_bodies else NO_CULPRIT
+            self._examples[reason] = Example(
+                group=int(shard.read("group_id", group, group + 1)[0]),
+                frame=value_at("failed_from", group, repeat),
+                body=None if body == NO_CULPRIT else self._bodies[body],
+            )
+
+    def tally(self, name: str, idle: int) -> Tally:
+        by_reason = {failure.name.lower(): int(self._by_code[failure]) for failure in Failure if failure}
+        invalid = {reason: count for reason, count in by_reason.items() if count}
+        return Tally(name, int(self._by_code.sum()), invalid, idle, self._examples)

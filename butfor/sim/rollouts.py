@@ -19,12 +19,12 @@ again if the schedule changes.
 
 `advance` goes to the next frame. For each physics step:
 
-9. The loads are summed, the hold forces are added, and the engine steps.
+9. The loads are summed, the hold forces are added, and the engine steps. After a frame's last, the audit judges it.
 10. Interventions that follow the observational rollout take its new value.
 11. Held state is put back, and the hold forces learn from the correction.
 12. The equations that loads depend on are evaluated for the next step.
 
-If no load changes within the frame and nothing is held, the engine takes all of the frame's steps in one call.
+If no load changes within the frame, no body has a torque and nothing is held, the engine takes the frame in one call.
 """
 
 from collections.abc import Iterable, Mapping
@@ -36,6 +36,7 @@ from butfor.model.engines import engine_spec
 from butfor.model.experiment import Experiment
 from butfor.model.expressions.programs import Node, Rate
 from butfor.model.scene import Variable
+from butfor.sim.audit.springs import Springs
 from butfor.sim.engines.protocol import Parameters
 from butfor.sim.equations.engine_inputs import EngineInputs
 from butfor.sim.equations.evaluation import Equations
@@ -60,7 +61,6 @@ class Rollouts:
         observational_rows: [G], the row of each group's observational rollout.
         known_readings: The readings that were taken beforehand, from whole observational rollouts, with G last.
         expressions: What to evaluate besides the scene's equations, such as the other readings.
-        watches_contacts: Whether the engine reports contacts, which must then be cleared for each frame.
         complaints: Receives a sentence for each variable that leaves its range.
     """
 
@@ -74,7 +74,6 @@ class Rollouts:
         observational_rows: Indices,
         known_readings: Mapping[str, Floats],
         expressions: Iterable[Variable],
-        watches_contacts: bool,
         complaints: set[str],
     ) -> None:
         self.experiment = experiment
@@ -87,8 +86,8 @@ class Rollouts:
         self.mean_loads: dict[str, Floats] = {}
         """For each load that changes from step to step, its mean over the latest `advance`."""
         self._known_readings = known_readings
-        self._watches_contacts = watches_contacts
         self._loads = Loads(experiment, len(worlds.engine.state), worlds.count)
+        self._springs = Springs(self.scene, worlds.count)
         self._joint_limits = JointLimits(self.inputs, self.equations)
         self._hold_forces = HoldForces(self.scene, worlds)
         self._bad_edits = np.zeros(worlds.count, bool)
@@ -120,8 +119,7 @@ class Rollouts:
     def advance(self) -> None:
         """Step to the next frame."""
         remembered = self.equations.remembered()
-        if self._watches_contacts:
-            clear_contacts(self.worlds.engine.touched, self.worlds.engine.impulse)
+        clear_contacts(self.worlds.engine.touched, self.worlds.engine.impulse)
         self.mean_loads = self._step_through_frame()
         # `previous` of a load is its mean over the frame, which is also what a dataset stores.
         previous = {name: self.mean_loads.get(name, value) for name, value in remembered.items()}
@@ -217,6 +215,8 @@ class Rollouts:
         equations.evaluate_frame()
         change = self.inputs.update(equations.values, equations.changed)
         self._loads.sum_steady(equations)
+        if self._springs.update(equations.values, equations.changed if equations.frame else None):
+            self.worlds.set_springs(self._springs.settings)
         equations.changed.clear()
         self._change_worlds(change.parameters, change.rollouts, bad=self._bad_edits | change.bad)
 
@@ -239,7 +239,7 @@ class Rollouts:
         following = self.schedule.following_each_step()
         self._hold_forces.begin_frame(holds)
 
-        stride = 1 if self._loads.vary_within_frame or holds else substeps
+        stride = 1 if self._loads.need_single_steps or holds else substeps
         totals: dict[str, Floats] = {}
         for substep in range(stride, substeps + 1, stride):
             for name in self._loads.stepping_variables:

@@ -11,8 +11,8 @@ from butfor.model.engines import require_capable
 from butfor.model.experiment import Experiment
 from butfor.model.numbering import NOT_APPLICABLE
 from butfor.model.scene import Variable
+from butfor.sim.audit.auditor import AuditedEngine
 from butfor.sim.engines import engine_type
-from butfor.sim.engines.protocol import Engine
 from butfor.sim.interventions.schedule import Schedule, ScheduledIntervention
 from butfor.sim.interventions.timing import Timing, any_active
 from butfor.sim.noise import Draws, Noise, select_groups
@@ -67,14 +67,13 @@ class Simulator:
         self.complaints: set[str] = set()
         """A sentence for each variable that has been out of its range in any rollout."""
         self._share = share
-        self._engine: Engine | None = None
-        self._engine_reports_contacts = False
+        self._audited: AuditedEngine | None = None
 
     def close(self) -> None:
         """Free the engine. The simulator makes another if it is used again."""
-        if self._engine:
-            self._engine.close()
-            self._engine = None
+        if self._audited:
+            self._audited.engine.close()
+            self._audited = None
 
     def begin(self, episodes: Episodes, keys: Sequence[RolloutKey], expressions: Iterable[Variable]) -> Rollouts:
         """Return rollouts that are ready for frame 0. They take over the engine from any earlier ones.
@@ -85,9 +84,8 @@ class Simulator:
                 `factual(...)` reads the first, so that must be the observational one if any arm has readings.
             expressions: What to evaluate besides the scene's equations.
         """
-        expressions = tuple(expressions)
         layout = _BatchLayout(episodes, keys)
-        engine = self._engine_for(layout.count, contacts=self._needs_contacts(expressions))
+        engine = self._engine_for(layout.count)
         leaders = layout.leaders() if self._share else np.arange(layout.count)
         return Rollouts(
             self.experiment,
@@ -97,7 +95,6 @@ class Simulator:
             observational_rows=layout.first_rows,
             known_readings=episodes.known_readings,
             expressions=expressions,
-            watches_contacts=self._engine_reports_contacts,
             complaints=self.complaints,
         )
 
@@ -117,28 +114,14 @@ class Simulator:
                 values.append(np.where(rollouts.worlds.valid, rollouts.equations.values[name], np.nan))
         return {name: np.concatenate(values, axis=-1) for name, values in parts.items()}
 
-    def _needs_contacts(self, expressions: tuple[Variable, ...]) -> bool:
-        """Return whether contacts are stored, or read by `touching`, or needed for the forces that hold state."""
-        experiment = self.experiment
-        if experiment.contacts:
-            return True
-        programs = [variable.equation for variable in (*experiment.scene.equations, *expressions)]
-        for intervention in experiment.interventions:
-            if intervention.windowed and intervention.target and intervention.target.name in experiment.scene.state:
-                return True
-            programs.append(intervention.value or ())
-        return any(node.op == "touching" for program in programs for node in program)
-
-    def _engine_for(self, worlds: int, *, contacts: bool) -> Engine:
-        """Return an engine that can do this much. It is replaced only by one that can also do all that it could."""
-        room = len(self._engine.state) if self._engine else 0
-        lacks_contacts = contacts and not self._engine_reports_contacts
-        if self._engine is None or room < worlds or lacks_contacts:
+    def _engine_for(self, worlds: int) -> AuditedEngine:
+        """Return an engine with room for this many worlds."""
+        if self._audited is None or len(self._audited.engine.state) < worlds:
             self.close()
-            self._engine_reports_contacts |= contacts
-            world = self.experiment.scene.world
-            self._engine = self.engine_type(world, max(worlds, room), self._engine_reports_contacts)
-        return self._engine
+            scene = self.experiment.scene
+            # The audit reads the contacts, whether or not they are stored.
+            self._audited = AuditedEngine(self.engine_type(scene.world, worlds, True), scene)
+        return self._audited
 
 
 def require_capable_engine(experiment: Experiment) -> None:

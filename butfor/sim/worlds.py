@@ -7,9 +7,10 @@ import numpy as np
 
 from butfor.arrays import Flags, Floats, Indices
 from butfor.compiled.kernels import kernel
-from butfor.model.failures import Failure
+from butfor.model.failures import NO_CULPRIT, Failure
 from butfor.model.scene import StateField
-from butfor.sim.engines.protocol import Engine, Parameters
+from butfor.sim.audit.auditor import AuditedEngine
+from butfor.sim.engines.protocol import Parameters
 
 
 class StateArrays(NamedTuple):
@@ -41,17 +42,21 @@ class Worlds:
     reserved for rollout i, which moves into it, as a copy of the shared world, when its inputs first differ.
     """
 
-    def __init__(self, engine: Engine, leader: Indices) -> None:
-        self.engine = engine
+    def __init__(self, audited: AuditedEngine, leader: Indices) -> None:
+        self.engine = audited.engine
+        """To read from. Whatever changes a world goes through the audit."""
+        self._audited = audited
         self.count = len(leader)
         self.world_of = np.arange(self.count)
         """[N]: the world that each rollout is in."""
         self.failure = np.zeros(self.count, np.uint8)
         """[N]: each rollout's first `Failure`."""
+        self.failed_body = np.full(self.count, NO_CULPRIT, np.int32)
+        """[N]: the body that each rollout's failure is laid to."""
         self.started = False
         self.edited: StateArrays | None = None
         """Each rollout's state, while it holds edits that the engine has not seen."""
-        self._engine_state = StateArrays(engine.state, engine.joint_state)
+        self._engine_state = StateArrays(self.engine.state, self.engine.joint_state)
         """The engine's own arrays, which are indexed by world and updated in place."""
         self._leader = leader
         self._rows = np.arange(self.count)
@@ -71,9 +76,10 @@ class Worlds:
         for array in (*parameters.values(), *state):
             self._sharing &= ~self._differs_from_leader(array)
         self.failure = np.where(bad, Failure.BAD_VALUE, Failure.NONE).astype(np.uint8)
+        self.failed_body[:] = NO_CULPRIT
         self._assign_worlds()
         worlds = self._running
-        self.engine.start(worlds, _select(parameters, worlds), state.bodies[worlds], state.joints[worlds])
+        self._audited.start(worlds, _select(parameters, worlds), state.bodies[worlds], state.joints[worlds])
         self.started = True
         self.edited = None
 
@@ -110,13 +116,18 @@ class Worlds:
                 self._fork_where_different(self.edited)
             worlds = self._running[changed[self._running]]
             state = self.edited or self._engine_state
-            self.engine.change(worlds, _select(parameters, worlds), state.bodies[worlds], state.joints[worlds])
+            self._audited.change(worlds, _select(parameters, worlds), state.bodies[worlds], state.joints[worlds])
         self.edited = None
+
+    def set_springs(self, settings: Floats) -> None:
+        """Give the audit each rollout's `settings` of the springs, which have just changed in place."""
+        self._fork_where_different([settings])
+        self._audited.watch_springs(settings)
 
     def advance(self, steps: int, loads: Floats, joint_loads: Floats) -> None:
         """Take physics steps under each rollout's `loads` [N, B, 6] and `joint_loads` [N, J]."""
         self._fork_where_different((loads, joint_loads))
-        self.engine.advance(self._running, steps, loads, joint_loads)
+        self._audited.advance(self._running, steps, loads, joint_loads)
 
     def fail(self, bad: Flags) -> None:
         """End the rollouts whose inputs are out of range, unless the engine has ended them already."""
@@ -127,11 +138,12 @@ class Worlds:
             self._assign_worlds()
 
     def collect_failures(self) -> None:
-        """End the rollouts whose worlds the engine has found to be invalid."""
-        reported = self.engine.failure[self.world_of]
+        """End the rollouts whose worlds the engine or the audit has found to be invalid."""
+        reported = self._audited.failure[self.world_of]
         newly_failed = (reported != 0) & self.valid
         if newly_failed.any():
             self.failure[newly_failed] = reported[newly_failed]
+            self.failed_body[newly_failed] = self._audited.failed_bodies(self.world_of[newly_failed])
             self._assign_worlds()
 
     def _differs_from_leader(self, array: Floats) -> Flags:
@@ -151,7 +163,7 @@ class Worlds:
         rows = np.flatnonzero(leaving & self.valid)
         if len(rows):
             self._sharing[rows] = False
-            self.engine.fork(self.world_of[rows], rows)
+            self._audited.fork(self.world_of[rows], rows)
             self._assign_worlds()
 
     def _assign_worlds(self) -> None:

@@ -50,7 +50,7 @@ OVERLAP_TOLERANCE = 1e-3
 class Engine(Protocol):
     """N independent worlds. `worlds` is always sorted and unique. One thread at a time uses an engine.
 
-    The five arrays are updated in place by each call. The caller writes only to `touched` and `impulse`, to clear them.
+    The arrays are updated in place by each call. The caller writes only to `touched` and `impulse`, to clear them.
     """
 
     capacity: ClassVar[int]
@@ -76,6 +76,15 @@ class Engine(Protocol):
     impulse: Floats
     """[N, pairs]: each step adds the pair's normal impulse, in N s."""
 
+    overlap: Floats
+    """[N, B]: each movable body's deepest penetration, in metres, when it was last stepped, started or changed."""
+
+    motor_work: Floats
+    """[N, J]: the work of each joint's motor, with its spring and its damper, since `start`, in joules.
+
+    Each step adds the motor's impulse times the mean of the joint's velocities before and after the step.
+    """
+
     failure: NDArray[np.uint8]
     """[N]: the world's first `Failure`. A failed world takes no more steps."""
 
@@ -94,7 +103,7 @@ class Engine(Protocol):
         """
 
     def fork(self, sources: Indices, worlds: Indices) -> None:
-        """Make each of `worlds` an exact copy of its source, in the five arrays too. Sources may repeat."""
+        """Make each of `worlds` an exact copy of its source, in the arrays too. Sources may repeat."""
 
     def change(self, worlds: Indices, parameters: Parameters, state: Floats, joint_state: Floats) -> None:
         """Set the parameters that are given, and every entry of state that differs from the engine's own arrays.

@@ -31,7 +31,9 @@ class Loads:
         # Even a constant force has a varying torque if it acts off the centre, because its body turns.
         varying = [load for load in acting if load.point or load.variable in self.stepping_variables]
         steady = [load for load in acting if load not in varying]
-        self.vary_within_frame = bool(varying)
+        self._vary_within_frame = bool(varying)
+        self.need_single_steps = self._vary_within_frame
+        """Whether a load changes from step to step, or is a torque on a body, whose work the audit adds up by steps."""
 
         self.bodies = np.zeros((worlds, len(scene.bodies), LOAD_WIDTH))
         self.joints = np.zeros((worlds, len(scene.joints)))
@@ -48,6 +50,7 @@ class Loads:
             self._steady_not_finite[:] = False
             for load_sum in self._sums:
                 load_sum.sum_steady(equations, self._steady_not_finite)
+            self.need_single_steps = self._vary_within_frame or bool(self.bodies[..., TORQUE].any())
 
     def sum_varying(self, equations: Equations) -> Flags:
         """Bring the sums up to date for one step. Returns the rollouts [N] in which a load is not finite."""

@@ -91,7 +91,12 @@ class Recording:
         worlds = self._rollouts.worlds
         arrays = self._timed_arrays()
         self._blank_after_failure(arrays)
-        arrays |= {"valid": worlds.valid, "failure": worlds.failure, "failed_from": self._failed_from}
+        arrays |= {
+            "valid": worlds.valid,
+            "failure": worlds.failure,
+            "failed_from": self._failed_from,
+            "failed_body": worlds.failed_body,
+        }
         for name in self._rollouts.experiment.variables:
             if name in self._at_first_frame:
                 value = self._at_first_frame[name]
