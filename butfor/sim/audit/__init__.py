@@ -9,6 +9,7 @@
 | `feedback` | loads that follow the state faster than the steps can |
 | `overlaps` | overlaps that are deep or last, and bodies that have crossed another |
 | `tables`, `description` | the records, and what the scene and the parameters put in them |
+| `springs` | the springs' settings in each rollout |
 | `blame` | the body that an engine's own failure is laid to |
 
 A verdict on a body rests only on the bodies that it has been connected to, and on no property of the batch or the arms.

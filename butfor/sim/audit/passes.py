@@ -167,6 +167,7 @@ def _judge_frame(ledger: Ledger) -> None:
 def _note_connections(ledger: Ledger) -> None:
     """Go through this frame's contacts, joints and springs."""
     for index in range(ledger.body_count):
+        # The record after the last body's stays blank.
         ledger.sums[index] = ledger.sums[ledger.body_count]
 
     pair = ledger.world * (ledger.body_count * (ledger.body_count - 1) // 2)

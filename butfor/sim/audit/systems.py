@@ -72,7 +72,7 @@ def note_joint(ledger: Ledger, index: int) -> None:
     travel = max(abs(joint.start_velocity), abs(state.velocity)) * ledger.step * ledger.substeps
     sums.dissipates |= joint.damping > 0 or clearance <= travel + CONTACT_MARGIN
     sums.excused |= clearance < -CONTACT_MARGIN
-    sums.most_work += joint.most_motor_work
+    sums.most_work += joint.energy_in_play
 
 
 @routine

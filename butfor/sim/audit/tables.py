@@ -133,7 +133,7 @@ class JointAccount:
     load: float
     lagged_angle: float
     motor_work: float  # when it was last entered
-    most_motor_work: float
+    energy_in_play: float  # the motor's share of its system's
     start_angle: float
     start_velocity: float
     attached: bool

@@ -107,8 +107,12 @@ def close_accounts(ledger: Ledger) -> None:
         joint = ledger.joints[index]
         motor_work = ledger.all_motor_work[ledger.world * ledger.joint_count + index]
         ledger.bodies[ledger.joint_facts[index].child].gain -= motor_work - joint.motor_work
+        if joint.damping > 0:
+            # A servo gives and takes energy without end, and the steps' errors grow with all that passes through it.
+            joint.energy_in_play += abs(motor_work - joint.motor_work)
+        else:
+            joint.energy_in_play = max(joint.energy_in_play, abs(motor_work))
         joint.motor_work = motor_work
-        joint.most_motor_work = max(joint.most_motor_work, abs(motor_work))
 
 
 @routine
