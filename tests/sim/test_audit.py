@@ -97,8 +97,8 @@ def test_a_bead_on_a_spring_is_right_or_invalid(own_force):
     valid = groups["observational/valid"]
     frequency = np.sqrt(groups["observational/variables/stiffness"] / 0.001)
     decay = groups["observational/variables/damping"] / 0.001
-    assert valid[(frequency * STEP < 0.25) & (decay * STEP < 0.4)].all()
-    assert not valid[(frequency * STEP > 0.6) & (decay * STEP < 0.1) | (decay * STEP > 1.3)].any()
+    assert valid[(frequency * STEP < 0.24) & (decay * STEP < 0.25)].all()
+    assert not valid[(frequency * STEP > 0.35) | (decay * STEP > 0.7)].any()
     assert set(groups["observational/failure"][~valid]) == {Failure.TOO_STIFF}
     assert np.abs(groups["observational/position"][valid]).max() < 0.1 * 1.015
 
