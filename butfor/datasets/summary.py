@@ -217,7 +217,7 @@ class _FailureCount:
         codes = own_part(codes)
         counts = np.bincount(codes.ravel(), minlength=len(Failure))
         self._by_code += counts
-        for failure in map(Failure, np.flatnonzero(counts)):
+        for failure in map(Failure, np.flatnonzero(counts).tolist()):
             reason = failure.name.lower()
             if failure == Failure.NONE or reason in self._examples:
                 continue

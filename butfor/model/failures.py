@@ -15,6 +15,8 @@ class Failure(IntEnum):
     ENERGY_LOST = 8
     SUNK = 9
     TOO_STIFF = 10
+    STRUCK_ROW = 11
+    TRIPPED = 12
 
 
 NO_CULPRIT = -1
@@ -32,6 +34,8 @@ _ADVICE = {
     Failure.ENERGY_LOST: "{body} lost energy with no friction or damping to take it; {shorten_steps}",
     Failure.SUNK: "{body} sank into another body; lighten what presses on it, or {shorten_steps}",
     Failure.TOO_STIFF: "a spring or a damping force is too stiff for the mass of {body}; soften it, or {shorten_steps}",
+    Failure.STRUCK_ROW: "PyBullet passes no impact along lively bodies that touch; part them, or use --engine mujoco",
+    Failure.TRIPPED: "PyBullet tripped {body} on a seam between flush pieces; make them one, or use --engine mujoco",
 }
 
 _SUBSTEPS_FACTOR = 4

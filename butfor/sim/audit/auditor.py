@@ -139,7 +139,7 @@ class AuditedEngine:
             elif name == "size":
                 for bodies, fields in primitive_shapes(self._scene.bodies, values):
                     for field, field_values in fields.items():
-                        self._bodies[field][np.ix_(worlds, bodies)] = field_values
+                        self._bodies[field][worlds[:, np.newaxis], bodies] = field_values
             elif name in BodyAccount.__annotations__:
                 self._bodies[name][worlds] = values
             elif name in JointAccount.__annotations__:

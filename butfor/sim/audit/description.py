@@ -146,8 +146,8 @@ def _step_operations(scene: Scene) -> dict[str, set[str]]:
         operations = found[variable.name] = set()
         if scene.rates[variable.name] != Rate.STEP:
             continue
-        node_rates = rates(variable.equation, scene.rates.__getitem__)
-        for slot in needed(variable.equation, lambda slot, node_rates=node_rates: node_rates[slot] == Rate.STEP):
+        is_stepping = [rate == Rate.STEP for rate in rates(variable.equation, scene.rates.__getitem__)]
+        for slot in needed(variable.equation, is_stepping.__getitem__):
             node = variable.equation[slot]
             operations |= found[node.name] if node.op == "variable" else {node.op}
     return found
