@@ -119,7 +119,7 @@ def test_an_edit_that_no_stored_group_shows_is_named(moved, name):
 
 def test_every_job_refuses_other_weights_in_a_file(moved):
     np.save(moved / "gain.npy", 2.0)
-    assert_every_job_refuses(moved, "gain.npy")
+    assert_every_job_refuses(moved, "the file in policy")
 
 
 @pytest.mark.parametrize("where", ["late", "under the arm", "in one group"])

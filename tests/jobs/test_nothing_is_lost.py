@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ def fail_at_shard(monkeypatch, failing, error):
     def build(folder, manifest, index, *rest, **keywords):
         if index >= failing:
             while len(list(folder.glob("shard-*"))) < failing:
-                pass
+                time.sleep(0.01)
             raise error
         build_shard(folder, manifest, index, *rest, **keywords)
 

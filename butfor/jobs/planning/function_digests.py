@@ -198,7 +198,7 @@ class _Walk:
         if files and files[0].suffix not in ("", ".py"):
             with suppress(OSError), files[0].open("rb") as file:
                 contents = hashlib.file_digest(file, "sha256").digest()
-                self.parts[f"{place.key} ({files[0].name})"].add(contents)
+                self.parts[f"the file in {place.key}"].add(contents)
 
     def _visit_definition(self, definition: FunctionType | type, place: _Place) -> None:
         if definition in self._definitions:
