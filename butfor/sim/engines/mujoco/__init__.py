@@ -10,9 +10,10 @@ connect. Each island is solved alone, so nothing outside it enters its arithmeti
 | `start` and `change` | `editing` |
 | `advance` | `stepping` and `island_step`, which give the order of a step: start reading there |
 | finding contacts | `broad_phase`, `narrow_phase`, `islands` |
-| motion without constraints | `kinematics`, `dynamics` |
+| motion without constraints | `kinematics`, `dynamics`, `cholesky` |
+| a step that is too long for an island | `splitting` |
 | constraints | `law` of contact; `constraints` as rows of a `jacobian`; `solving` |
-| after the solver | `integration`, `rest`, `tunnelling`, `publishing` |
+| after the solver | `integration`, `conservation`, `rest` and `equilibrium`, `tunnelling`, `publishing` |
 
 Units are SI. A vector is in the world frame unless its description says otherwise, and a body's position is its centre
 of mass. "DOF" is a degree of freedom.

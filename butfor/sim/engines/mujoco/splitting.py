@@ -12,7 +12,7 @@ from butfor.compiled.vectors import ZERO, add, add_scaled, dot, length
 from butfor.sim.engines.mujoco.dynamics import principal_frame, times_inertia
 from butfor.sim.engines.mujoco.kinematics import heads_linkage
 from butfor.sim.engines.mujoco.rest import is_held
-from butfor.sim.engines.mujoco.tables import NO_CONTACT, NO_DOF, NO_JOINT, RigidBody
+from butfor.sim.engines.mujoco.tables import HINGE, NO_CONTACT, NO_DOF, NO_JOINT, RigidBody
 from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
 from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.primitives import SPHERE
@@ -26,6 +26,15 @@ SWERVE = 0.1
 
 BODY_TURN = 0.25
 """The most that any other body may turn, except a ball. Its corners would otherwise be found deep in what they hit."""
+
+WOBBLE = 0.02
+"""The most by which tumbling may change a lone body's angular velocity, as a share of it, in a part with a contact.
+
+A bounce gains or loses energy in proportion.
+"""
+
+TAUT_PHASE = 1.0
+"""The most by which the phase of a taut link's vibration may advance, in rad. At 2 it would be unstable."""
 
 SPRING_PHASE = 0.02
 """The most by which the phase of an undamped joint's spring may advance, in rad. Its energy ripples by half as much."""
@@ -46,27 +55,31 @@ SMOOTH_STEPS = 2
 @inlined
 def may_need_parts(body: RigidBody, whole_step: float) -> bool:
     """A quick test, which most lone bodies fail."""
-    turn_squared = dot(body.angular_velocity, body.angular_velocity) * whole_step * whole_step
-    return body.joint != NO_JOINT or body.wanted_parts > 1 or turn_squared > BODY_TURN * BODY_TURN
+    spin_squared = dot(body.angular_velocity, body.angular_velocity)
+    turns_fast = spin_squared * whole_step * whole_step > BODY_TURN * BODY_TURN
+    wobbles = dot(body.gyroscopic_change, body.gyroscopic_change) > WOBBLE * WOBBLE * spin_squared
+    return body.joint != NO_JOINT or body.wanted_parts > 1 or turns_fast or wobbles
 
 
 @routine
 def revise_parts(work: Workspace, leader: int, member_count: int) -> bool:
     """Give an island, whose Jacobians are filled, the parts that its bodies want. Says whether their number changed."""
+    head = work.bodies[leader]
+    touching = head.first_contact != NO_CONTACT
     parts = 1
     for rank in range(member_count):
         index = work.members[rank]
         body = work.bodies[index]
-        need = _needed_parts(work, index)
+        need = _needed_parts(work, index, touching)
         if not need <= MOST_PARTS:
             fail(work, DIVERGED)
             return False
         body.recent_need = max(body.recent_need, need)
         while body.wanted_parts < need:
             body.wanted_parts *= 2
+        body.has_touched = body.wanted_parts > 1 and (touching or body.has_touched)
         parts = max(parts, body.wanted_parts)
 
-    head = work.bodies[leader]
     if parts == head.parts or (parts < head.parts and head.parts_done > 0):
         return False
     head.parts_done *= parts // head.parts
@@ -75,7 +88,7 @@ def revise_parts(work: Workspace, leader: int, member_count: int) -> bool:
 
 
 @routine
-def _needed_parts(work: Workspace, index: int) -> float:
+def _needed_parts(work: Workspace, index: int, touching: bool) -> float:
     body = work.bodies[index]
     root = work.bodies[body.root]
     turn = length(body.angular_velocity) * work.whole_step
@@ -86,19 +99,38 @@ def _needed_parts(work: Workspace, index: int) -> float:
             need = max(need, _swerve_rate(work, index) * work.whole_step / SWERVE)
     elif work.shapes[index].shape != SPHERE:
         need = turn / BODY_TURN
+        if touching and turn > 0:
+            wobble_rate = length(body.gyroscopic_change) / length(body.angular_velocity) / work.step
+            need = max(need, wobble_rate * work.whole_step / WOBBLE)
 
     if body.joint_dof != NO_DOF:
         joint = work.joints[body.joint]
+        jacobian = body_jacobian(work, index)
+        inverse_inertia = 0.0
+        for dof in range(root.dof_count):
+            inverse_inertia += jacobian[dof].joint * jacobian[dof].joint
+        if work.wiring[body.joint].kind == HINGE:
+            # A light link that carries a heavy load vibrates like a string.
+            frequency = math.sqrt(_load_below(work, index) * 2 * length(joint.anchor_to_child) * inverse_inertia)
+            need = max(need, frequency * work.whole_step / TAUT_PHASE)
         if joint.stiffness > 0 and joint.strength > 0:
-            jacobian = body_jacobian(work, index)
-            inverse_inertia = 0.0
-            for dof in range(root.dof_count):
-                inverse_inertia += jacobian[dof].joint * jacobian[dof].joint
             frequency = math.sqrt(joint.stiffness * inverse_inertia)
             # In a part no longer than damping over stiffness, the damper takes out more than the ripple puts in.
             longest_part = SPRING_PHASE / frequency + joint.damping / joint.stiffness
             need = max(need, work.whole_step / longest_part)
     return need
+
+
+@routine
+def _load_below(work: Workspace, index: int) -> float:
+    """The weights and loads of the bodies that follow one in its tree, in N. They include all that hang from it."""
+    total = 0.0
+    index = work.bodies[index].next_in_tree
+    while index != NO_BODY:
+        body = work.bodies[index]
+        total += length(add_scaled(body.force, body.gravity, body.mass))
+        index = body.next_in_tree
+    return total
 
 
 @routine
@@ -142,12 +174,13 @@ def match_whole_step(work: Workspace, leader: int, root: int) -> None:
     A whole step applies a force at once and then moves, while its parts spread the force out, which delays it by up to
     half a step. Two things would show that:
 
-    - A tree in free flight would fall behind a lone body, by more the faster it spins. Its centre is moved to keep up.
+    - A tree in free flight would fall behind a lone body, by more the faster it spins. Its centre is moved to keep up,
+      until it touches something: a bounce in parts would not give back the energy that this takes.
     - A load that depends on the pose, as a spring's does, would pump energy in. Its change is applied earlier.
     """
     head = work.bodies[leader]
     tree = work.bodies[root]
-    flies = tree.joint == NO_JOINT and head.first_contact == NO_CONTACT
+    flies = tree.joint == NO_JOINT and head.first_contact == NO_CONTACT and not tree.has_touched
     mass = 0.0
     force = ZERO
     force_change = ZERO

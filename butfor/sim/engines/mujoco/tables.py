@@ -49,6 +49,7 @@ class RigidBody(BodyParameters):
     gyroscopic_change: Vector  # on a lone body: what tumbling adds to its angular velocity in this step
     wanted_parts: int  # into how many it wants a step split
     recent_need: float  # the most that it has needed, fading with time
+    has_touched: bool  # its island has had a contact since it began to want parts
 
     fixed: bool
     solid: bool  # `present`, as of the last call that took it up
