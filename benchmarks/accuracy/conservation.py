@@ -123,13 +123,15 @@ def chain_energy(setup: Setup, states: Floats) -> Floats:
 
 def whipping_chain(engine: str) -> list[Reading]:
     """A chain of six beads falls from level and whips for 5 s"""
-    gain = 0.0
-    loss = 0.0
+    gains = np.full(4, np.nan)
+    losses = np.full(4, np.nan)
     for seed in range(4):
         rig = Rig(engine, chain(seed))
         energy = chain_energy(chain(seed), rig.trace(round(5 / STEP / 8), every=8)[:, 0])
-        if rig.engine.failure.any():
-            return [Reading("energy gained, relative", math.inf, bound=0.02)]
-        gain = max(gain, energy.max() / energy[0] - 1)
-        loss = max(loss, 1 - energy.min() / energy[0])
-    return [Reading("energy gained, relative", gain, bound=0.02), Reading("energy lost, relative", loss, bound=0.05)]
+        if not rig.engine.failure.any():
+            gains[seed] = energy.max() / energy[0] - 1
+            losses[seed] = 1 - energy.min() / energy[0]
+    return [
+        Reading.worst_of("energy gained, relative", gains, bound=0.02),
+        Reading.worst_of("energy lost, relative", losses, bound=0.05),
+    ]

@@ -226,7 +226,7 @@ def test_a_rod_that_bounces_while_spinning_fast_does_not_spin_up():
     states = simulate("mujoco", setups, 60, every=8)[:, :, 1]
     spin = rotate(states[..., 3:7] * (1, -1, -1, -1), states[..., 10:])
     energy = ((states[..., 7:10] ** 2).sum(-1) + (moments * spin**2).sum(-1)) / 2 + GRAVITY * states[..., 2]
-    assert ((energy - np.minimum.accumulate(energy)) / energy[0]).max() < 0.15
+    assert ((energy - np.minimum.accumulate(energy)) / energy[0]).max() < 0.02
 
 
 def test_every_touching_pair_among_many_bodies_is_found():

@@ -18,6 +18,7 @@ connect. Each island is solved alone, so nothing outside it enters its arithmeti
 Units are SI. A vector is in the world frame unless its description says otherwise, and a body's position is its centre
 of mass. "DOF" is a degree of freedom.
 
-Numba builds each routine together with all that it calls, so one more layer between `advance` and `step_island` adds
-seconds to the first run. What is marked `inlined` is small and runs for every body or row in every step.
+Numba builds each routine together with all that it calls, so one more layer above a large routine adds seconds to the
+first run, and the largest are compiled apart and called by address. What is marked `inlined` is small and runs
+for every body or row in every step.
 """

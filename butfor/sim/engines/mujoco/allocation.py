@@ -8,7 +8,9 @@ import numpy as np
 from butfor.model.world import World
 from butfor.sim.engines.mujoco import description, native, tables
 from butfor.sim.engines.mujoco.contact_scratch import ContactScratch, contact_arrays
+from butfor.sim.engines.mujoco.island_step import island_function
 from butfor.sim.engines.mujoco.law import CONTACT_ROWS, ContactTarget
+from butfor.sim.engines.mujoco.refining import refine_function
 from butfor.sim.engines.mujoco.tables import FREE_DOFS
 from butfor.sim.engines.mujoco.workspace import Workspace
 from butfor.sim.engines.records import table_of
@@ -81,6 +83,7 @@ class WorkspaceMemory:
     def _allocate_collision(self, body_count: int, geom_model: mujoco.MjModel, contact_room: int) -> None:
         contact_scratch = table_of(ContactScratch, 1)
         self._assign_to(contact_scratch[0], contact_arrays(geom_model, contact_room, FREE_DOFS * body_count))
+        contact_scratch["refine_function"] = refine_function().address
         self.assign(
             contact_scratch=contact_scratch,
             contact_room=contact_room,
@@ -109,6 +112,7 @@ class WorkspaceMemory:
             closed_form=CLOSED_FORM,
             widest_dense=WIDEST_DENSE,
             most_tree_dofs=most_tree_dofs,
+            island_function=island_function().address,
             members=np.zeros(body_count, np.int64),
             body_jacobians=table_of(tables.JacobianColumn, body_count, most_tree_dofs),
             biases=table_of(tables.BiasAcceleration, body_count),

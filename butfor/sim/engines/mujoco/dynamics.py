@@ -100,9 +100,7 @@ def _prepare_lone_body(work: Workspace, index: int, acceleration: CArray[float])
     if body.inertia[0] != body.inertia[1] or body.inertia[0] != body.inertia[2]:
         frame = principal_frame(work, index)
         gyroscopic_change = _gyroscopic_change(body.inertia, rotate(inverse(frame), body.angular_velocity), work.step)
-        body.gyroscopic_change = rotate(frame, gyroscopic_change)
-    else:
-        body.gyroscopic_change = ZERO
+    body.gyroscopic_change = gyroscopic_change
 
     jacobian = body_jacobian(work, index)
     rotation = matrix(frame)

@@ -117,7 +117,8 @@ def integrate_pose(work: Workspace, index: int, time: float, touching: bool) -> 
         if body.angular_velocity != ZERO:
             rotation = scale(body.angular_velocity, time)
             if not touching and body.gyroscopic_change != ZERO:
-                rotation = add_scaled(rotation, body.gyroscopic_change, -time / 2)
+                gyroscopic_change = rotate(principal_frame(work, index), body.gyroscopic_change)
+                rotation = add_scaled(rotation, gyroscopic_change, -time / 2)
                 body.angular_velocity = rotate(turned(IDENTITY, rotation), body.angular_velocity)
             body.orientation = turned(body.orientation, rotation)
     update_box(work, index)

@@ -1,9 +1,13 @@
 """Step one island. Nothing outside it enters the arithmetic, so locality is exact."""
 
+import functools
 import math
 from typing import NamedTuple
 
-from butfor.compiled.kernels import inlined, routine
+from numba import types
+
+from butfor.compiled.kernels import Callback, callback, inlined, routine
+from butfor.compiled.structs import call
 from butfor.sim.engines.mujoco.conservation import predict_totals, restore_energy, restore_momentum
 from butfor.sim.engines.mujoco.constraints import add_contact_rows, add_joint_rows
 from butfor.sim.engines.mujoco.dynamics import prepare_tree
@@ -16,7 +20,7 @@ from butfor.sim.engines.mujoco.rest import STEPS_TO_HOLD, STEPS_TO_SLEEP, has_st
 from butfor.sim.engines.mujoco.solving import limit_energy, solve
 from butfor.sim.engines.mujoco.splitting import end_whole_step, match_whole_step, may_need_parts, revise_parts
 from butfor.sim.engines.mujoco.tables import NO_CONTACT, NO_JOINT
-from butfor.sim.engines.mujoco.workspace import Workspace
+from butfor.sim.engines.mujoco.workspace import Workspace, workspace_at
 from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.reporting import DIVERGED, fail, has_failed, record
 
@@ -34,9 +38,20 @@ class Island(NamedTuple):
     may_split: bool
 
 
-@routine
+@inlined
 def step_island(work: Workspace, leader: int) -> None:
     """Advance the island of this leader by one step, or by the next part of one. It changes `work.step`."""
+    call(work.island_function, (work, leader))
+
+
+@functools.cache
+def island_function() -> Callback:
+    """The workspace's `island_function`. It is compiled by itself, so that Numba builds it once and not per caller."""
+    return callback(types.int32(types.intp, types.intp))(_step_island)
+
+
+def _step_island(address: int, leader: int) -> int:
+    work: Workspace = workspace_at(address)[0]
     problem = work.problem[0]
     head = work.bodies[leader]
     # How fast the island is shows only once it is prepared, and preparing it takes the length of the step.
@@ -52,7 +67,7 @@ def step_island(work: Workspace, leader: int) -> None:
             root = work.bodies[root].next_root
     if has_failed(work) or _has_diverged(work):
         fail(work, DIVERGED)
-        return
+        return 0
     contact_count = _add_constraints(work, island)
     impact = _has_impact(work, contact_count)
 
@@ -97,8 +112,8 @@ def step_island(work: Workspace, leader: int) -> None:
         body.balanced = held
         body.awake = not sleeps
         integrate_pose(work, index, 0.0 if held else work.step, contact_count > 0)
-        if ends_step:
-            end_whole_step(body, work.whole_step)
+        if ends_step and (head.parts > 1 or body.changing_steps > 0):
+            end_whole_step(body, work.whole_step, head.parts > 1)
     if work.joint_count > 0 and not held:
         for rank in range(island.member_count):
             index = work.members[rank]
@@ -108,6 +123,7 @@ def step_island(work: Workspace, leader: int) -> None:
                         restore_momentum(work, index)
                     if stage == 0:
                         restore_energy(work, index)
+    return 0
 
 
 @routine

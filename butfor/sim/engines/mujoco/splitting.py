@@ -215,10 +215,10 @@ def match_whole_step(work: Workspace, leader: int, root: int) -> None:
 
 
 @inlined
-def end_whole_step(body: RigidBody, whole_step: float) -> None:
-    """Note whether a body's loads changed in the step that has ended, and let its need for parts fade."""
+def end_whole_step(body: RigidBody, whole_step: float, was_split: bool) -> None:
+    """Note whether a body's loads changed in a split step that has ended, and let its need for parts fade."""
     changed = body.force_change != ZERO or body.torque_change != ZERO or body.joint_load_change != 0
-    body.changing_steps = body.changing_steps + 1 if changed else 0
+    body.changing_steps = body.changing_steps + 1 if changed and was_split else 0
     body.force_change = ZERO
     body.torque_change = ZERO
     body.joint_load_change = 0.0

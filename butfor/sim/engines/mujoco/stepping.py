@@ -5,8 +5,8 @@ from butfor.compiled.vectors import subtract
 from butfor.sim.engines.mujoco.island_step import step_island
 from butfor.sim.engines.mujoco.islands import build_islands, find_contacts, is_active, link_contacts
 from butfor.sim.engines.mujoco.publishing import publish, publish_overlap
+from butfor.sim.engines.mujoco.refining import refine_contacts
 from butfor.sim.engines.mujoco.rest import record_sleeping_pairs, wake
-from butfor.sim.engines.mujoco.seams import smooth_seams
 from butfor.sim.engines.mujoco.tunnelling import has_tunnelled
 from butfor.sim.engines.mujoco.workspace import Workspace, select_world, workspace_at
 from butfor.sim.engines.reporting import DROPPED_CONTACTS, TUNNELLED, fail, has_failed
@@ -44,7 +44,7 @@ def _step(work: Workspace) -> None:
         if work.contact_count > work.contact_room:
             fail(work, DROPPED_CONTACTS)
             return
-        smooth_seams(work)
+        refine_contacts(work)
         if not work.resuming:
             record_sleeping_pairs(work)
             build_islands(work)

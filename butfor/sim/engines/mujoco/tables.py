@@ -34,7 +34,7 @@ class RigidBody(BodyParameters):
     force_change: Vector
     torque_change: Vector
     joint_load_change: float
-    changing_steps: int  # in how many steps in a row, before this one, any of them changed
+    changing_steps: int  # in how many split steps in a row, before this one, any of them changed
 
     # What follows from the parameters and the pose.
     inertia: Vector  # the principal moments, on `BodyShape.principal_axes`
@@ -46,7 +46,7 @@ class RigidBody(BodyParameters):
     warm_start: SixNumbers  # the acceleration of the body's own DOFs: six if it is free, or the one of its joint
     angular_velocity_gain: Vector
 
-    gyroscopic_change: Vector  # on a lone body: what tumbling adds to its angular velocity in this step
+    gyroscopic_change: Vector  # on a lone body: what tumbling adds to its angular velocity, on its principal axes
     wanted_parts: int  # into how many it wants a step split
     recent_need: float  # the most that it has needed, fading with time
     has_touched: bool  # its island has had a contact since it began to want parts

@@ -92,6 +92,7 @@ class Workspace:
     contact_scratch: CArray[ContactScratch]  # [1]
 
     # Scratch for one island.
+    island_function: int  # the address of what `step_island` calls
     members: CArray[int]  # its bodies, parents first
     body_jacobians: CArray[JacobianColumn]  # [B, most_tree_dofs]
     biases: CArray[BiasAcceleration]  # [B]
