@@ -9,10 +9,11 @@ connect. Each island is solved alone, so nothing outside it enters its arithmeti
 | the data | `parameters` that a caller sets; `tables` of bodies, joints and contacts; the `workspace` that holds all |
 | `start` and `change` | `editing` |
 | `advance` | `stepping` and `island_step`, which give the order of a step: start reading there |
-| finding contacts | `broad_phase`, `narrow_phase`, `islands` |
+| finding contacts | `broad_phase`; `narrow_phase` over pairs of `geoms`, in a `contact_scratch`; `islands` |
+| `refining` them | `first_touch`, `slabs` and `seams`, which work on `manifolds` and `hulls` |
 | motion without constraints | `kinematics`, `dynamics`, `cholesky` |
 | a step that is too long for an island | `splitting` |
-| constraints | `law` of contact; `constraints` as rows of a `jacobian`; `solving` |
+| constraints | `law` of contact; `constraints` as rows of a `jacobian`; `solving`, in `rounds` |
 | after the solver | `integration`, `conservation`, `rest` and `equilibrium`, `tunnelling`, `publishing` |
 
 Units are SI. A vector is in the world frame unless its description says otherwise, and a body's position is its centre
