@@ -11,6 +11,7 @@ from butfor.compiled.kernels import Callback, callback, inlined
 from butfor.compiled.structs import call
 from butfor.sim.engines.mujoco.first_touch import restore_first_touch
 from butfor.sim.engines.mujoco.manifolds import has_geom, other_geom
+from butfor.sim.engines.mujoco.native import PLANE_GEOM
 from butfor.sim.engines.mujoco.seams import may_be_seam, may_have_seams, smooth_seam
 from butfor.sim.engines.mujoco.slabs import join_pieces
 from butfor.sim.engines.mujoco.workspace import Workspace, workspace_at
@@ -30,18 +31,28 @@ def refine_function() -> Callback:
     return callback(types.int32(types.intp))(_refine)
 
 
+@inlined
+def _may_ride_seams(work: Workspace, geom: int) -> bool:
+    """Whether a geom touches several others. A plane's contacts are right as they are."""
+    if work.geoms[geom].type == PLANE_GEOM:
+        return False
+    scratch = work.contact_scratch[0]
+    touched = 0
+    for index in range(scratch.manifold_count):
+        touched += has_geom(scratch.manifolds[index], geom)
+    return touched > 1
+
+
 def _refine(address: int) -> int:
     work: Workspace = workspace_at(address)[0]
     scratch = work.contact_scratch[0]
     for index in range(scratch.manifold_count):
         restore_first_touch(work, index)
-    if scratch.manifold_count < 2:
-        return 0
     for index in range(scratch.manifold_count):
         edge = scratch.manifolds[index]
         for side in range(2):
             rider = edge.second_geom if side else edge.first_geom
-            if not may_have_seams(work, other_geom(edge, rider)):
+            if not (may_have_seams(work, other_geom(edge, rider)) and _may_ride_seams(work, rider)):
                 continue
             join_pieces(work, index, rider)
             for other in range(scratch.manifold_count):
