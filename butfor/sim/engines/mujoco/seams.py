@@ -8,14 +8,12 @@ is still reported, so locality is kept.
 
 import math
 
-from butfor.compiled.kernels import inlined, routine
+from butfor.compiled.kernels import inlined
 from butfor.compiled.vectors import dot, scale
 from butfor.sim.engines.mujoco.contact_scratch import Manifold
-from butfor.sim.engines.mujoco.first_touch import restore_first_touch
 from butfor.sim.engines.mujoco.hulls import flush_tolerance, is_flat_towards, nearest_face, reach
-from butfor.sim.engines.mujoco.manifolds import body_of, depth_of, has_geom, normal_towards, other_geom, sign_towards
+from butfor.sim.engines.mujoco.manifolds import body_of, depth_of, normal_towards, other_geom, sign_towards
 from butfor.sim.engines.mujoco.native import PLANE_GEOM, SPHERE_GEOM
-from butfor.sim.engines.mujoco.slabs import join_pieces
 from butfor.sim.engines.mujoco.workspace import Workspace
 
 PARALLEL = math.cos(3e-4)
@@ -29,27 +27,6 @@ NEARLY_LEVEL = math.cos(0.2)
 
 TILT_RATIO = 16.0
 """How many times further a ghost's cosine with the face must be from 1 than the bed's. In a groove they are alike."""
-
-
-@routine
-def smooth_seams(work: Workspace) -> None:
-    """Turn the contacts of single geoms into those of the surfaces that they form, before any geom is placed again."""
-    scratch = work.contact_scratch[0]
-    if work.contact_count == 0:
-        return
-    for index in range(scratch.manifold_count):
-        restore_first_touch(work, index)
-    for index in range(scratch.manifold_count):
-        edge = scratch.manifolds[index]
-        for side in range(2):
-            rider = edge.second_geom if side else edge.first_geom
-            if not may_have_seams(work, other_geom(edge, rider)):
-                continue
-            join_pieces(work, index, rider)
-            for other in range(scratch.manifold_count):
-                support = scratch.manifolds[other]
-                if other != index and has_geom(support, rider) and may_be_seam(work, edge, support, rider):
-                    smooth_seam(work, edge, support, rider)
 
 
 @inlined
