@@ -22,6 +22,12 @@ RINGING_FLIPS = 2
 RINGING_WEIGHT = 50.0
 """Ringing is no part of the true motion, so it counts from about 1% of the body's greatest speed."""
 
+NEGLIGIBLE_CHANGE = 1e-4
+"""A force is watched only once (change * step)² / mass is this share of its body's energy. Less can fail no test."""
+
+WATCHED_STEPS = 6
+"""For how many steps it is then watched, which is as many as a test looks back."""
+
 
 @routine
 def step_error(

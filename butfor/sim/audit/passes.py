@@ -1,9 +1,9 @@
 """The audit's passes over the worlds of the present call. `address` is that of the `Ledger`."""
 
-from butfor.compiled.kernels import kernel, routine
-from butfor.compiled.vectors import length, subtract
+from butfor.compiled.kernels import inlined, kernel, routine
+from butfor.compiled.vectors import Vector, dot, length, subtract
 from butfor.model.failures import Failure
-from butfor.sim.audit.feedback import step_error
+from butfor.sim.audit.feedback import NEGLIGIBLE_CHANGE, WATCHED_STEPS, step_error
 from butfor.sim.audit.overlaps import is_overlapping, judge_crossing, judge_overlap
 from butfor.sim.audit.systems import (
     MOST_GAIN,
@@ -14,7 +14,7 @@ from butfor.sim.audit.systems import (
     note_contact,
     note_joint,
 )
-from butfor.sim.audit.tables import Ledger, convict, ledger_at, select_world
+from butfor.sim.audit.tables import Ledger, Wrench, convict, ledger_at, select_world
 from butfor.sim.audit.work import close_accounts, enter_joint_load, enter_loads, enter_spring, open_accounts
 from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.protocol import OVERLAP_TOLERANCE
@@ -67,15 +67,21 @@ def after_edit(address: int) -> None:
         _begin_frame(ledger)
 
 
-@routine
+@inlined
 def _take_body_loads(ledger: Ledger, index: int) -> None:
     body = ledger.bodies[index]
-    facts = ledger.body_facts[index]
     load = ledger.all_loads[ledger.world * ledger.body_count + index]
     if not body.present:
         return
     force_change = subtract(load.force, body.force)
     is_turned = _any(load.torque) or _any(body.torque)
+    if ledger.body_facts[index].follows_state:
+        impulse_change_squared = dot(force_change, force_change) * ledger.step * ledger.step
+        if is_turned or impulse_change_squared > NEGLIGIBLE_CHANGE * body.mass * body.most_energy:
+            body.watched_steps = WATCHED_STEPS
+        if body.watched_steps > 0:
+            _watch_feedback(ledger, index, load)
+        body.velocity = ledger.state[index].velocity
     if is_turned or _any(force_change):
         # At a frame, and after an edit, the work is already entered.
         if body.is_stepped:
@@ -83,19 +89,25 @@ def _take_body_loads(ledger: Ledger, index: int) -> None:
         body.force = load.force
         body.torque = load.torque
     body.is_stepped = True
-    if not facts.follows_state:
-        return
 
+
+@routine
+def _watch_feedback(ledger: Ledger, index: int, load: Wrench) -> None:
+    body = ledger.bodies[index]
+    facts = ledger.body_facts[index]
     state = ledger.state[index]
     past = ledger.all_feedback + ledger.world * ledger.feedback_count + facts.first_feedback
+    # The last step may not have been watched.
+    past[0].load = body.force
+    past[0].velocity = body.velocity
     # At a frame, noise and interventions change loads too.
     is_smooth = ledger.substep != 0 and not facts.follows_clock
-    error = step_error(past[0], load.force, state.velocity, body.mass, ledger.step, is_smooth)
-    if is_turned:
-        moments = body.unit_moments
-        moment = body.mass * max(moments[0], moments[1], moments[2])
-        error = max(error, step_error(past[1], load.torque, state.angular_velocity, moment, ledger.step, is_smooth))
-    body.stiff_energy = max(body.stiff_energy, error)
+    moments = body.unit_moments
+    moment = body.mass * max(moments[0], moments[1], moments[2])
+    of_force = step_error(past[0], load.force, state.velocity, body.mass, ledger.step, is_smooth)
+    of_torque = step_error(past[1], load.torque, state.angular_velocity, moment, ledger.step, is_smooth)
+    body.stiff_energy = max(body.stiff_energy, of_force, of_torque)
+    body.watched_steps -= 1
 
 
 @routine
@@ -117,8 +129,8 @@ def _take_joint_load(ledger: Ledger, index: int) -> None:
         child.stiff_energy = max(child.stiff_energy, error)
 
 
-@routine
-def _any(vector: tuple[float, float, float]) -> bool:
+@inlined
+def _any(vector: Vector) -> bool:
     return vector[0] != 0 or vector[1] != 0 or vector[2] != 0
 
 

@@ -72,7 +72,8 @@ class BodyAccount:
     work: float  # of gravity and the loads on it and on its joint, since time zero
     gain: float  # the energy that nothing has supplied, during this frame
     most_energy: float  # the most kinetic energy that it has had, or net work that it has been given
-    stiff_energy: float  # the largest error that `feedback` has found
+    velocity: Vector  # before the latest step, if its loads follow the state
+    watched_steps: int  # for how many more steps `feedback` looks at its loads
 
     # Parameters
     mass: float
@@ -101,6 +102,7 @@ class BodyAccount:
     lasting_depth: float  # what it was when `lasting_steps` began to count
     lasting_steps: int
 
+    stiff_energy: float  # the largest error that `feedback` has found
     system: int  # the lowest index in its system, at which the `System` is kept
 
 

@@ -9,7 +9,7 @@ A conservative load's work stands for its potential energy. The two differ by th
 `enter_spring` adds for a `Spring`.
 """
 
-from butfor.compiled.kernels import routine
+from butfor.compiled.kernels import inlined, routine
 from butfor.compiled.vectors import add, add_scaled, dot, inverse, length, multiply, rotate, subtract
 from butfor.sim.audit.tables import BodyAccount, Ledger
 from butfor.sim.engines.pairs import NO_BODY
@@ -24,14 +24,14 @@ def kinetic_energy(ledger: Ledger, index: int) -> float:
     return body.mass * (dot(state.velocity, state.velocity) + dot(spin, multiply(body.unit_moments, spin))) / 2
 
 
-@routine
+@inlined
 def enter_work(body: BodyAccount, work: float) -> None:
     body.gain -= work
     body.work += work
     body.most_energy = max(body.most_energy, abs(body.work))
 
 
-@routine
+@inlined
 def enter_loads(ledger: Ledger, index: int) -> None:
     """Enter the work of gravity and the loads on a body since it was last entered. A torque's is for one step."""
     body = ledger.bodies[index]
