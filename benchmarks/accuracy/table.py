@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchmarks.accuracy import friction, impacts, motion, seams, touching
+from benchmarks.accuracy import conservation, friction, impacts, motion, seams, touching
 from benchmarks.accuracy.rig import Reading
 
 CASES = (
@@ -24,6 +24,11 @@ CASES = (
     friction.roll,
     motion.pendulum,
     motion.spring,
+    conservation.turning_ball,
+    conservation.torsion,
+    conservation.minute_hand,
+    conservation.vacuum,
+    conservation.whipping_chain,
     friction.tower,
     friction.heavy_load,
     impacts.thin_wall,
