@@ -6,7 +6,7 @@ that it has had in play: its kinetic energy, or the work done on its bodies.
 """
 
 from butfor.compiled.kernels import routine
-from butfor.compiled.vectors import add_scaled, length
+from butfor.compiled.vectors import add_scaled, dot, length
 from butfor.model.failures import Failure
 from butfor.sim.audit.tables import Ledger, convict
 from butfor.sim.engines.pairs import CONTACT_MARGIN, NO_BODY
@@ -41,6 +41,7 @@ def connect(ledger: Ledger, first: int, second: int) -> None:
     system.most_kinetic += joining.most_kinetic
     system.most_work += joining.most_work
     system.resolution += joining.resolution
+    system.most_lag_work += joining.most_lag_work
     for index in range(ledger.body_count):
         if ledger.bodies[index].system == dropped:
             ledger.bodies[index].system = kept
@@ -74,6 +75,12 @@ def note_joint(ledger: Ledger, index: int) -> None:
     sums.excused |= clearance < -CONTACT_MARGIN
     sums.most_work += joint.energy_in_play
 
+    # An engine may take a jointed body's step in parts. Its velocity then lags by less than the accounts assume.
+    child = ledger.joint_facts[index].child
+    body = ledger.bodies[child]
+    power = dot(add_scaled(body.force, body.gravity, body.mass), ledger.state[child].velocity)
+    sums.lag_work += (power + joint.load * state.velocity) * ledger.step / 2
+
 
 @routine
 def add_to_system(ledger: Ledger, index: int, speed: float) -> None:
@@ -86,6 +93,7 @@ def add_to_system(ledger: Ledger, index: int, speed: float) -> None:
         sums.excused |= own.excused
         sums.recovery_work += own.recovery_work
         sums.most_work += own.most_work
+        sums.lag_work += own.lag_work
     if body.system == index or body.kinetic > ledger.bodies[sums.suspect].kinetic:
         sums.suspect = index
     sums.gain += body.gain
@@ -120,7 +128,9 @@ def judge_system(ledger: Ledger, index: int) -> None:
         system.drift += gain
 
     energy = max(system.most_kinetic, system.most_work)
-    if system.drift > MOST_GAIN * energy + system.resolution:
+    system.most_lag_work = max(system.most_lag_work, abs(sums.lag_work))
+    resolution = system.resolution + system.most_lag_work
+    if system.drift > MOST_GAIN * energy + resolution:
         convict(ledger, ENERGY_GAINED, sums.suspect)
-    elif -system.drift > MOST_LOSS * energy + system.resolution:
+    elif -system.drift > MOST_LOSS * energy + resolution:
         convict(ledger, ENERGY_LOST, sums.suspect)

@@ -110,6 +110,7 @@ class System:
     """Bodies that contacts, joints and springs have connected at any time."""
 
     drift: float  # the energy that nothing has supplied, since it last lost some by right
+    most_lag_work: float
     most_kinetic: float
     most_work: float
     resolution: float  # the energy below which a step cannot be exact
@@ -123,6 +124,7 @@ class SystemFrame:
     excused: bool  # whether an edit or a joint's limit may have done work that nothing reports
     gain: float
     recovery_work: float
+    lag_work: float  # the work of its loads in half a step, where that lag is uncertain
     start_kinetic: float
     kinetic: float
     most_work: float
