@@ -16,6 +16,7 @@ from butfor.arrays import Floats
 from butfor.errors import InputError
 from butfor.model.assets.coacd_process import Attempt, run_coacd
 from butfor.model.assets.piece_error import PieceError
+from butfor.model.assets.surfaces import capped, is_nearly_closed
 from butfor.model.limits import LIMITS
 
 _METHOD = 2
@@ -59,9 +60,11 @@ def _decompose(shell: Trimesh, tolerance: float, file: Path) -> list[Floats]:
     least_error = error.of([shell.convex_hull])
     if least_error <= tolerance:
         return []
-    for number, attempt in enumerate(_attempts(shell, tolerance), start=1):
+    # Left open, a scan with a small hole would be split as a hollow skin, slowly and into many pieces.
+    solid = capped(shell) if not shell.is_watertight and is_nearly_closed(shell) else shell
+    for number, attempt in enumerate(_attempts(solid, tolerance), start=1):
         label = f"Splitting {file.name} into convex pieces, once; attempt {number}"
-        found = run_coacd(shell.vertices, shell.faces, attempt, label)
+        found = run_coacd(solid.vertices, solid.faces, attempt, label)
         if len(found) > LIMITS.pieces:
             break
         pieces = _inside_hull(found, shell)

@@ -60,11 +60,24 @@ def enclosed_solid(shells: list[Trimesh]) -> Trimesh:
     whole: Trimesh = trimesh.util.concatenate(shells)
     if all(shell.is_watertight for shell in shells):
         return whole
-    # The integrals over a leaking surface depend on the origin, and the nearest one does the least harm.
-    middle = whole.bounds.mean(axis=0)
-    if not _is_nearly_closed(whole, middle):
-        return whole.convex_hull
-    return _capped(whole, middle)
+    return capped(whole) if is_nearly_closed(whole) else whole.convex_hull
+
+
+def capped(surface: Trimesh) -> Trimesh:
+    """Return a surface that faces outwards, with each of its holes closed by a fan of triangles around its middle."""
+    is_open = trimesh.grouping.group_rows(surface.edges_sorted, require_count=1)
+    open_edges = surface.edges[is_open].reshape(-1, 2)
+    rim_of_vertex = trimesh.graph.connected_component_labels(open_edges, node_count=len(surface.vertices))
+    rims, rim_of_edge = np.unique(rim_of_vertex[open_edges[:, 0]], return_inverse=True)
+    middles = np.zeros((len(rims), 3))
+    np.add.at(middles, rim_of_edge, surface.vertices[open_edges[:, 0]])
+    middles /= np.bincount(rim_of_edge)[:, None]
+
+    fans = np.column_stack([open_edges[:, ::-1], len(surface.vertices) + rim_of_edge])
+    closed = Trimesh(np.vstack([surface.vertices, middles]), np.vstack([surface.faces, fans]), process=False)
+    if closed.volume < 0:
+        closed.invert()
+    return closed
 
 
 def _surface(vertices: Floats, faces: Indices) -> Trimesh:
@@ -116,24 +129,14 @@ def _surrounds(outer: Trimesh, inner: Trimesh) -> bool:
     return bool((outer_low < inner_low).all() and (inner_high < outer_high).all())
 
 
-def _is_nearly_closed(surface: Trimesh, middle: Floats) -> bool:
+def is_nearly_closed(surface: Trimesh) -> bool:
     """Over a closed surface, the integral of the normal is zero, and that of position times normal is the volume."""
     areas = surface.triangles_cross / 2
-    moments = (surface.triangles_center - middle).T @ areas
+    moments = (surface.triangles_center - surface.bounds.mean(axis=0)).T @ areas
     volume = np.trace(moments) / 3
     unevenness = np.abs(moments - volume * np.eye(3)).max()
     leak = np.abs(areas.sum(axis=0)).max() * surface.extents.max() / 2
     return bool(max(unevenness, leak) < _LEAK * abs(volume))
-
-
-def _capped(surface: Trimesh, apex: Floats) -> Trimesh:
-    """Return a surface that faces outwards, with a triangle from each open edge to `apex`."""
-    open_edges = surface.edges[trimesh.grouping.group_rows(surface.edges_sorted, require_count=1)].reshape(-1, 2)
-    caps = np.column_stack([open_edges[:, ::-1], np.full(len(open_edges), len(surface.vertices))])
-    capped = Trimesh(np.vstack([surface.vertices, apex]), np.vstack([surface.faces, caps]), process=False)
-    if capped.volume < 0:
-        capped.invert()
-    return capped
 
 
 def _is_flat(points: Floats) -> bool:
