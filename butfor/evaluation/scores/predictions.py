@@ -14,6 +14,7 @@ from butfor.arrays import Flags, Floats, Indices
 from butfor.errors import InputError, suggest
 from butfor.evaluation.scores.groups import ScoredBatch, ScoredGroups
 from butfor.evaluation.scores.notes import first_few
+from butfor.model.visibility import shown_arm_texts
 
 NOT_FINITE = "is missing, NaN or infinite; give a number wherever the truth has one"
 
@@ -52,7 +53,7 @@ class Predictions:
         self._expected = {"group_id", "arms", "bodies"}
         self._ids = self._read_ids()
         groups.require_predicted(self._ids)
-        self._require_order("arms", self._manifest.arms)
+        self._require_order("arms", self._manifest.arms, shown_arm_texts(groups.dataset.experiment))
         self._require_order("bodies", self._manifest.bodies)
 
     def __contains__(self, path: str) -> bool:
@@ -123,12 +124,12 @@ class Predictions:
             raise InputError(f"the predictions {problem}; give each group once, in rising order")
         return ids
 
-    def _require_order(self, path: str, expected: tuple[str, ...]) -> None:
+    def _require_order(self, path: str, expected: tuple[str, ...], *other_spellings: tuple[str, ...]) -> None:
         """If the predictions name their arms or their bodies, those must be the dataset's, in its order."""
         if path not in self._arrays:
             return
         given = [each.decode() if isinstance(each, bytes) else each for each in np.ravel(self._arrays[path]).tolist()]
-        if given != list(expected):
+        if tuple(given) not in (expected, *other_spellings):
             raise InputError(f"the predictions' {path} are {given}; give them in the order {list(expected)}")
 
 

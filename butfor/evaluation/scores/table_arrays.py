@@ -12,6 +12,7 @@ from butfor.datasets.reader import Dataset
 from butfor.errors import InputError, suggest
 from butfor.evaluation.scores.outcomes import outcomes_of
 from butfor.evaluation.scores.tables import CsvRow, CsvTable, normalised
+from butfor.model.visibility import shown_arm_texts
 
 NO_ARM = "observational"
 """What the `arm` column says in a row that predicts the outcome without any intervention."""
@@ -37,7 +38,7 @@ def outcome_arrays(table: CsvTable, dataset: Dataset, kind: str) -> dict[str, Fl
     keys = ["group_id", "arm", "sample"] if has_samples else ["group_id", "arm"]
     table.allow_only([*keys, *outcomes])
     columns = [name for name in table.columns if name in outcomes]
-    axes = [_arm_axis(dataset.manifest.arms)]
+    axes = [_arm_axis(dataset)]
     if has_samples:
         axes.append(_KeyAxis(_sample_of))
     ids, values = _pivot(table, axes, columns)
@@ -60,10 +61,13 @@ def latent_arrays(table: CsvTable, dataset: Dataset) -> dict[str, Floats | Indic
     return {"group_id": ids, "latents": values}
 
 
-def _arm_axis(arms: Sequence[str]) -> _KeyAxis:
+def _arm_axis(dataset: Dataset) -> _KeyAxis:
     """A place for each arm, which a row names by its text or number, and a last one for no intervention."""
+    arms = dataset.manifest.arms
     texts = [*arms, NO_ARM]
-    places = {normalised(text): place for place, text in enumerate(texts)}
+    # An export's text for an arm lacks its hidden values.
+    places = {normalised(text): place for place, text in enumerate(shown_arm_texts(dataset.experiment))}
+    places |= {normalised(text): place for place, text in enumerate(texts)}
 
     @cache
     def place_of_text(text: str) -> int | None:
