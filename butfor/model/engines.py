@@ -21,6 +21,7 @@ class EngineSpec:
         shapes: The kinds of body, and of a compound's parts, that it collides.
         joints: The kinds of joint that it has.
         properties: The keys of `PROPERTIES` that it honours. Any other that an engine reads must keep its default.
+        has_locks: Whether it takes the protocol's `locked_axes` and `locked`, with which held state carries any load.
     """
 
     name: str
@@ -31,6 +32,7 @@ class EngineSpec:
     shapes: frozenset[str]
     joints: frozenset[str]
     properties: frozenset[str]
+    has_locks: bool = False
 
 
 _RIGID_SHAPES = frozenset({"sphere", "box", "cylinder", "capsule", "plane", "compound", "mesh"})
@@ -52,6 +54,7 @@ _SPECS = (
         class_name="MujocoEngine",
         extra=None,
         second_opinion="pybullet",
+        has_locks=True,
         shapes=_RIGID_SHAPES,
         joints=_TREE_JOINTS,
         properties=_RIGID_PROPERTIES,

@@ -19,9 +19,9 @@ again if the schedule changes.
 
 `advance` goes to the next frame. For each physics step:
 
-9. The loads are summed, the hold forces are added, and the engine steps. After a frame's last, the audit judges it.
+9. The loads are summed, what is held is locked or given its hold force, and the engine steps. After a frame's last, the audit judges it.
 10. Interventions that follow the observational rollout take its new value.
-11. Held state is put back, and the hold forces learn from the correction.
+11. Held state is put back, and the locks or the hold forces learn from the correction.
 12. The equations that loads depend on are evaluated for the next step.
 
 If no load changes within the frame, no body has a torque and nothing is held, the engine takes the frame in one call.
@@ -42,6 +42,7 @@ from butfor.sim.equations.engine_inputs import EngineInputs
 from butfor.sim.equations.evaluation import Equations
 from butfor.sim.equations.loads import Loads
 from butfor.sim.interventions.hold_forces import HoldForces
+from butfor.sim.interventions.hold_locks import HoldLocks
 from butfor.sim.interventions.schedule import Assignment, Schedule, ScheduledIntervention
 from butfor.sim.interventions.state_edits import edit_state, moved_children
 from butfor.sim.joint_limits import JointLimits
@@ -89,7 +90,8 @@ class Rollouts:
         self._loads = Loads(experiment, len(worlds.engine.state), worlds.count)
         self._springs = Springs(self.scene, worlds.count)
         self._joint_limits = JointLimits(self.inputs, self.equations)
-        self._hold_forces = HoldForces(self.scene, worlds)
+        support = HoldLocks if engine_spec(experiment.engine).has_locks else HoldForces
+        self._hold_support = support(self.scene, worlds)
         self._bad_edits = np.zeros(worlds.count, bool)
         """The rollouts in which the proposed edits cannot be honoured."""
 
@@ -165,6 +167,7 @@ class Rollouts:
         # An edit must know which bodies are present from this frame on.
         self.equations.evaluate_frame()
         self._bad_edits = edit_state(assignments, self.equations, self.observational_rows, after_step=False)
+        self._hold_support.note_edits()
         if self.equations.frame == 0:
             self._restart_worlds_as_edited()
 
@@ -237,7 +240,7 @@ class Rollouts:
         substeps = self.scene.substeps
         holds = self.schedule.holds()
         following = self.schedule.following_each_step()
-        self._hold_forces.begin_frame(holds)
+        self._hold_support.begin_frame(holds)
 
         stride = 1 if self._loads.need_single_steps or holds else substeps
         totals: dict[str, Floats] = {}
@@ -260,7 +263,7 @@ class Rollouts:
     def _step(self, steps: int) -> None:
         not_finite = self._loads.sum_varying(self.equations)
         self.worlds.fail(not_finite)
-        self.worlds.advance(steps, self._hold_forces.added_to(self._loads.bodies), self._loads.joints)
+        self.worlds.advance(steps, self._hold_support.before_step(self._loads.bodies), self._loads.joints)
 
     def _follow_observational_rollout(self, following: list[ScheduledIntervention]) -> None:
         self.equations.evaluate_step()
@@ -268,5 +271,5 @@ class Rollouts:
 
     def _restore_held_state(self, holds: list[Assignment]) -> None:
         bad = edit_state(holds, self.equations, self.observational_rows, after_step=True)
-        self._hold_forces.update(self.inputs.parameters)
+        self._hold_support.update(self.inputs.parameters)
         self._change_worlds(parameters={}, changed=np.zeros_like(bad), bad=bad)

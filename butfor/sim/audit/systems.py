@@ -10,6 +10,7 @@ from butfor.compiled.vectors import add_scaled, dot, length
 from butfor.model.failures import Failure
 from butfor.sim.audit.tables import Ledger, convict
 from butfor.sim.engines.pairs import CONTACT_MARGIN, NO_BODY
+from butfor.sim.engines.protocol import UNLOCKED
 
 MOST_GAIN = 0.02
 MOST_LOSS = 0.05
@@ -72,7 +73,7 @@ def note_joint(ledger: Ledger, index: int) -> None:
     clearance = min(lowest - joint.lower, joint.upper - highest)
     travel = max(abs(joint.start_velocity), abs(state.velocity)) * ledger.step * ledger.substeps
     sums.dissipates |= joint.damping > 0 or clearance <= travel + CONTACT_MARGIN
-    sums.excused |= clearance < -CONTACT_MARGIN
+    sums.excused |= clearance < -CONTACT_MARGIN or joint.locked != 0
     sums.most_work += joint.energy_in_play
 
     # An engine may take a jointed body's step in parts. Its velocity then lags by less than the accounts assume.
@@ -96,6 +97,7 @@ def add_to_system(ledger: Ledger, index: int, speed: float) -> None:
         sums.lag_work += own.lag_work
     if body.system == index or body.kinetic > ledger.bodies[sums.suspect].kinetic:
         sums.suspect = index
+    sums.excused |= body.locked_axes != UNLOCKED
     sums.gain += body.gain
     sums.most_work += abs(body.work)
     if not body.moved:

@@ -81,6 +81,7 @@ class BodyAccount:
     present: bool
     friction: float
     restitution: float
+    locked_axes: tuple[float, float, float, float, float, float]
     unit_moments: Vector
     thickness: float  # its least extent, in metres
     reach: float  # the radius of a sphere that holds it
@@ -121,7 +122,7 @@ class SystemFrame:
 
     moved: bool
     dissipates: bool
-    excused: bool  # whether an edit or a joint's limit may have done work that nothing reports
+    excused: bool  # whether an edit, a lock or a joint's limit may have done work that nothing reports
     gain: float
     recovery_work: float
     lag_work: float  # the work of its loads in half a step, where that lag is uncertain
@@ -143,6 +144,7 @@ class JointAccount:
     attached: bool
     lower: float
     upper: float
+    locked: float
     damping: float
 
 

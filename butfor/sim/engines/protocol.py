@@ -13,6 +13,13 @@ Parameters, for n worlds with B bodies and J joints, are float64 arrays by name:
 | lower, upper | [n, J] | limits on the angle, infinite for none |
 | target, stiffness, speed, damping, strength | [n, J] | a motor; see below |
 
+An engine whose entry in the registry `has_locks` also takes these from `change`. They are 0 at `start`.
+
+| name | shape | meaning |
+|---|---|---|
+| locked_axes | [n, B, 6] | 1 where a free body may not accelerate, along and about the world's axes |
+| locked | [n, J] | the same for a joint |
+
 A motor adds `stiffness * (target - angle) + damping * (speed - velocity)`, clipped to plus or minus `strength`, which
 may be infinite. It must stay stable for light links.
 
@@ -39,6 +46,9 @@ Parameters = Mapping[str, Floats]
 
 LOAD_WIDTH = 6
 """The columns of a body's load: a force and then a torque."""
+
+UNLOCKED = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+"""The `locked_axes` of a body that has no lock."""
 
 TOP_SPEED = 1e6
 """A faster body, in m/s or rad/s, has diverged."""

@@ -2,6 +2,7 @@
 
 Putting a body back after each step would not do that: the body and its burden would fall together within each step.
 So the velocity that a hold has had to take away is turned into a wrench, which acts in the steps that follow.
+This serves an engine that has no locks.
 """
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from butfor.arrays import Flags, Floats
 from butfor.model.scene import Scene
 from butfor.model.world import STATE, Solid, pair_index
-from butfor.sim.engines.protocol import LOAD_WIDTH, Parameters
-from butfor.sim.equations.loads import FORCE, TORQUE
+from butfor.sim.engines.protocol import Parameters
+from butfor.sim.equations.loads import TORQUE
+from butfor.sim.interventions.held_axes import held_axes
 from butfor.sim.interventions.schedule import Assignment
 from butfor.sim.worlds import Worlds
 
@@ -32,13 +34,16 @@ class HoldForces:
         self._needed: dict[int, Floats] = {}
         """By body, the wrench that would have held it through the latest step."""
 
+    def note_edits(self) -> None:
+        """Do nothing, since only a step shows what force a hold needs."""
+
     def begin_frame(self, holds: list[Assignment]) -> None:
         """Start a wrench of zero for each body that is newly held, and drop the components that are held no longer."""
-        held = self._held_components(holds)
+        held = held_axes(holds, self._scene, self._worlds.count)
         self._applied = _masked(self._applied, held)
         self._needed = _masked(self._needed, held)
 
-    def added_to(self, loads: Floats) -> Floats:
+    def before_step(self, loads: Floats) -> Floats:
         """Return the bodies' `loads` [worlds, B, 6] plus the hold forces, and leave `loads` as they are."""
         if not self._applied:
             return loads
@@ -59,23 +64,6 @@ class HoldForces:
             needed_before = self._needed[body]
             self._applied[body] = np.clip(needed, np.minimum(needed_before, 0), np.maximum(needed_before, 0))
             self._needed[body] = needed
-
-    def _held_components(self, holds: list[Assignment]) -> dict[int, Flags]:
-        """Return, for each movable body that is held, which components [N, 6] of its motion are."""
-        held: dict[int, Flags] = {}
-        for hold in holds:
-            target = hold.scheduled.target
-            field = self._scene.state[target.name]
-            if field.of_joint or self._scene.bodies[field.index].fixed:
-                continue
-            wrench = held.setdefault(field.index, np.zeros((self._worlds.count, LOAD_WIDTH), bool))
-            axes = wrench[:, FORCE if field.field in ("position", "velocity") else TORQUE]
-            # A quaternion's component belongs to no one axis.
-            if target.component is None or field.field == "orientation":
-                axes[hold.rows] = True
-            else:
-                axes[hold.rows, target.component] = True
-        return held
 
     def _shortfall(self, body: int, parameters: Parameters) -> Floats:
         """Return the further wrench [N, 6] that would have given a body its held velocities within one step."""

@@ -10,6 +10,7 @@ from butfor.sim.engines.mujoco import description, native, tables
 from butfor.sim.engines.mujoco.contact_scratch import ContactScratch, contact_arrays
 from butfor.sim.engines.mujoco.island_step import island_function
 from butfor.sim.engines.mujoco.law import CONTACT_ROWS, ContactTarget
+from butfor.sim.engines.mujoco.locks import MOST_LOCKS_PER_BODY
 from butfor.sim.engines.mujoco.refining import refine_function
 from butfor.sim.engines.mujoco.tables import FREE_DOFS
 from butfor.sim.engines.mujoco.workspace import Workspace
@@ -104,6 +105,7 @@ class WorkspaceMemory:
         most_tree_dofs = FREE_DOFS + len(world.joints)
         most_dofs = FREE_DOFS * sum(not solid.fixed for solid in world.bodies)
         most_rows = CONTACT_ROWS * contact_room + JOINT_ROWS * len(world.joints)
+        most_rows += MOST_LOCKS_PER_BODY * len(world.bodies)
         widest_row = max(min(most_dofs, WIDEST_DENSE), 2 * most_tree_dofs)
         most_entries = most_rows * widest_row
 

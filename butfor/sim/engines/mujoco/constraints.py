@@ -1,4 +1,4 @@
-"""Write one island's motors, limits and contacts as the rows of MuJoCo's constraint problem, in that order.
+"""Write one island's locks, motors, limits and contacts as the rows of MuJoCo's constraint problem, in that order.
 
 A row has a reference acceleration `aref` and a compliance R. With `a` its acceleration in the solution, its force is
 (aref - a) / R, within the bounds of its kind: a motor's strength, a limit's one direction, or a contact's cone.
@@ -11,6 +11,7 @@ from butfor.compiled.vectors import X_AXIS, Y_AXIS, Vector, cross, dot, length, 
 from butfor.sim.engines.motors import LIMIT_RECOVERY, force_limit, motor_force, motor_inertia
 from butfor.sim.engines.mujoco.jacobian import add_row, entries_of, inverse_mass, scale_row
 from butfor.sim.engines.mujoco.law import CONTACT_ROWS, SOFTNESS, target_speed
+from butfor.sim.engines.mujoco.locks import add_lock_rows
 from butfor.sim.engines.mujoco.native import CONTACT_ROW, LIMIT_ROW, MOTOR_ROW, MjData
 from butfor.sim.engines.mujoco.tables import NO_DOF, PointContact, RowBlock
 from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
@@ -38,9 +39,10 @@ IMMOVABLE = 1e-12
 
 @routine
 def add_joint_rows(work: Workspace, member_count: int) -> None:
-    """Add the motors and then the limits of the joints that hold `work.members`."""
+    """Add the locks and the motors of `work.members`, and then their joints' limits."""
     problem = work.problem[0]
     for rank in range(member_count):
+        add_lock_rows(work, work.members[rank])
         if work.bodies[work.members[rank]].joint_dof != NO_DOF:
             _add_motor(work, work.members[rank])
     problem.nf = problem.nefc

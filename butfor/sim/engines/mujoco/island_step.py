@@ -22,6 +22,7 @@ from butfor.sim.engines.mujoco.splitting import end_whole_step, match_whole_step
 from butfor.sim.engines.mujoco.tables import NO_CONTACT, NO_JOINT
 from butfor.sim.engines.mujoco.workspace import Workspace, workspace_at
 from butfor.sim.engines.pairs import NO_BODY
+from butfor.sim.engines.protocol import UNLOCKED
 from butfor.sim.engines.reporting import DIVERGED, fail, has_failed, record
 
 TOP_ACCELERATION = 1e30
@@ -117,7 +118,8 @@ def _step_island(address: int, leader: int) -> int:
     if work.joint_count > 0 and not held:
         for rank in range(island.member_count):
             index = work.members[rank]
-            if heads_linkage(work.bodies[index]):
+            # A locked body is set back after the step, which would undo a part of the correction.
+            if heads_linkage(work.bodies[index]) and work.bodies[index].locked_axes == UNLOCKED:
                 for stage in range(2):
                     if work.bodies[index].joint == NO_JOINT:
                         restore_momentum(work, index)
@@ -168,7 +170,8 @@ def _has_diverged(work: Workspace) -> bool:
 def _add_constraints(work: Workspace, island: Island) -> int:
     """Write the island's rows, and count its contacts."""
     clear_rows(work)
-    if work.joint_count > 0:
+    # A body on its own carries nothing, so it needs no lock.
+    if work.joint_count > 0 or island.member_count > 1:
         add_joint_rows(work, island.member_count)
     contact_count = 0
     index = work.bodies[island.leader].first_contact

@@ -6,12 +6,11 @@ from butfor.sim.engines.mujoco.jacobian import add_row, entries_of, inverse_mass
 from butfor.sim.engines.mujoco.native import MOTOR_ROW
 from butfor.sim.engines.mujoco.tables import FREE_DOFS, NO_CONTACT, NO_DOF, NO_JOINT
 from butfor.sim.engines.mujoco.workspace import Workspace, body_jacobian
+from butfor.sim.engines.protocol import UNLOCKED
 
 MOST_LOCKS_PER_BODY = FREE_DOFS
 JOINT_AXIS = FREE_DOFS
 """A body's axes are three of translation, three of rotation, and then that of the joint that holds it."""
-
-UNLOCKED = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 LOCK_SOFTNESS = 1e-10
 """A lock's compliance, as a share of its inverse effective mass."""

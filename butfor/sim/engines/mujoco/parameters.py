@@ -17,6 +17,7 @@ class BodyParameters:
     mass: float
     friction: float
     restitution: float
+    locked_axes: tuple[float, float, float, float, float, float]
 
 
 class JointParameters:
@@ -30,3 +31,4 @@ class JointParameters:
     speed: float
     damping: float
     strength: float
+    locked: float
