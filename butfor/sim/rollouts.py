@@ -19,7 +19,8 @@ again if the schedule changes.
 
 `advance` goes to the next frame. For each physics step:
 
-9. The loads are summed, what is held is locked or given its hold force, and the engine steps. After a frame's last, the audit judges it.
+9. The loads are summed, what is held is locked or given its hold force, and the engine steps. After a frame's last
+   step, the audit judges it.
 10. Interventions that follow the observational rollout take its new value.
 11. Held state is put back, and the locks or the hold forces learn from the correction.
 12. The equations that loads depend on are evaluated for the next step.

@@ -98,7 +98,7 @@ def test_a_held_tray_carries_any_load_and_lifts_it(shape, tmp_path):
 
     still = "tray.position=(0,0,1)@0:1;tray.orientation=(1,0,0,0)@0:1"
     rising = "tray.velocity=(0,0,0.2)@0:1;tray.angular_velocity=0@0:1"
-    groups = run(loaded, still, rising, groups=8)
+    groups = run(loaded, still, rising, groups=24)
     assert groups["counterfactual/valid"].all()
     assert groups["observational/variables/load.mass"].max() == 8000
     ends = groups.body("counterfactual/position", "load")[:, :, -1]

@@ -82,7 +82,9 @@ def _decompose(folder: Path, attempt: Attempt) -> None:
 
 
 def _exit_after(cpu_seconds: float) -> None:
-    while time.process_time() < cpu_seconds:
+    """End this process then, or as soon as its parent has gone."""
+    parent = os.getppid()
+    while time.process_time() < cpu_seconds and os.getppid() == parent:
         time.sleep(_REFRESH_SECONDS)
     os._exit(1)
 
