@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from butfor.datasets.storage.deleting import tidy
+from butfor.datasets.storage.folder import REPLACED
 from butfor.datasets.storage.manifest import Manifest
-from butfor.datasets.storage.overwriting import discard_replaced, undoing_failed_overwrite
+from butfor.datasets.storage.overwriting import discard_replaced, has_replaced, undoing_failed_overwrite
 from butfor.datasets.summary import Summary, summarise
 from butfor.errors import RunError
 from butfor.jobs.building.parts import WHOLE, JobPart, read_part
@@ -103,10 +104,12 @@ def conclude(folder: Path, manifest: Manifest, shards: Sequence[int], *, part: J
     require_current(folder, manifest)
     # Tidying lists the folder, which makes a network file system show what other machines have just written.
     tidy(folder, frozenset(shards))
-    discard_replaced(folder)
     part_name = None if len(shards) == manifest.shards else str(part)
     summary = summarise(folder, manifest, shards, part=part_name)
     complaint = summary.complaint()
     if complaint:
+        if has_replaced(folder):
+            complaint += f"\nThe dataset that this one replaces is kept in {folder / REPLACED}"
         raise InvalidRollouts(complaint, summary)
+    discard_replaced(folder)
     return summary

@@ -138,3 +138,16 @@ def test_a_random_time_past_the_end_does_nothing():
     never = arrays["arms/start"][:, 0] == -1
     assert never.mean() == pytest.approx(0.5, abs=0.2)
     assert_array_equal(arrays["counterfactual/affected_from"][:, 0, 1] == -1, never)
+
+
+def test_an_export_does_not_show_an_option_that_is_a_hidden_value(tmp_path):
+    @butfor.scene(duration=0.1)
+    def optional(s, density: float = 1.0, size: float = 0.25):
+        s.density = butfor.hidden(density)
+        s.ball = butfor.Body(butfor.Sphere(size), mass=s.density * butfor.Uniform(1, 2))
+
+    butfor.generate(optional, tmp_path / "data", groups=2, set={"density": 1234.5}, workers=1, progress=False)
+    butfor.export(tmp_path / "data", "csv", tmp_path / "out")
+    described = (tmp_path / "out" / "export.json").read_text()
+    assert "1234.5" not in described
+    assert "0.25" in described

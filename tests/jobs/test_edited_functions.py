@@ -224,3 +224,12 @@ def test_only_the_settings_and_members_that_the_code_names_count():
 
     assert digests_with(gain=2, groups=10) == digests_with(gain=2, groups=20)
     assert digests_with(gain=2, groups=10) != digests_with(gain=3, groups=10)
+
+
+@pytest.mark.parametrize("use", ["dict(**SETTINGS)", "{**SETTINGS}", "sum(SETTINGS.values())"])
+def test_every_entry_counts_in_a_table_that_is_used_whole(use):
+    names = {"SETTINGS": {"gain": 1, "cap": 5}}
+    exec(f"def policy(): return SETTINGS['gain'], {use}", names)
+    before = digests.function_digests({"policy": names["policy"]})
+    names["SETTINGS"]["cap"] = 0.999
+    assert digests.function_digests({"policy": names["policy"]}) != before

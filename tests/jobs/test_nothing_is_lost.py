@@ -148,3 +148,10 @@ def test_a_recipe_loses_no_word_to_yamls_markup(tmp_path, line):
     (tmp_path / "recipe.yaml").write_text(f"scene: tower\n{line}\n")
     with pytest.raises(InputError, match=r"line 2 begins a YAML"):
         butfor.generate(tmp_path / "recipe.yaml", tmp_path / "data")
+
+
+def test_an_overwrite_whose_rollouts_are_invalid_keeps_the_old_dataset(copy, expected):
+    with pytest.raises(RunError, match="is kept in") as caught:
+        generate(copy, overwrite=True, do="crate.position.z=-0.04@0.1")
+    assert caught.value.summary
+    assert_same(copy / ".butfor-replaced", expected)

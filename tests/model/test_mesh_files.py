@@ -1,5 +1,7 @@
 """A mesh file gives the same solid however its exporter wrote it."""
 
+import re
+
 import numpy as np
 import pytest
 import trimesh
@@ -19,6 +21,8 @@ RESAVED = {
     "old mac": lambda text: text.replace("\n", "\r").encode(),
     "indented": lambda text: text.replace("\n", "\n  ").encode(),
     "comments": lambda text: text.replace("\n", " # note\n").encode(),
+    "a comment that ends in a backslash": lambda text: text.replace("\nv", "\n# C:\\models\\\nv").encode(),
+    "vertex colours": lambda text: re.sub(r"(?m)^(v .*)$", r"\1 0.5 0.5 0.5 1", text).encode(),
     "continued": lambda text: text.replace("f ", "f \\\n").encode(),
     "loose edges": lambda text: f"{text}\nv 9 9 9\nl 1 17\nf 2 17\np 17\n".encode(),
     "missing materials": lambda text: f"mtllib gone.mtl\n{text}".replace("\nf", "\nusemtl red\nf").encode(),
@@ -56,6 +60,15 @@ def test_a_concave_polygon_is_cut_into_triangles_that_stay_inside_it(tmp_path):
     letter_u = [(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)]
     (tmp_path / "u.obj").write_text("".join(f"v {x} {y} 0\n" for x, y in letter_u) + "f 1 2 3 4 5 6 7 8\n")
     assert trimesh.triangles.area(read_mesh_file(tmp_path / "u.obj").corners).sum() == pytest.approx(7)
+
+
+def test_a_ply_may_mix_concave_polygons_with_triangles(tmp_path):
+    points = [(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3), (0, -2)]
+    header = "ply\nformat ascii 1.0\nelement vertex 9\n" + "".join(f"property float {axis}\n" for axis in "xyz")
+    header += "element face 2\nproperty list uchar int vertex_indices\nend_header\n"
+    vertices = "".join(f"{x} {y} 0\n" for x, y in points)
+    (tmp_path / "u.ply").write_text(f"{header}{vertices}8 0 1 2 3 4 5 6 7\n3 0 8 1\n")
+    assert trimesh.triangles.area(read_mesh_file(tmp_path / "u.ply").corners).sum() == pytest.approx(7 + 3)
 
 
 @pytest.mark.parametrize("header", [b"", b"solid from a binary exporter", "créé".encode("latin-1")])

@@ -115,6 +115,7 @@ def test_a_scene_stores_triangles_by_digest_and_no_path(tmp_path):
         ("a.glb", "glTF", {}, "export it again"),
         ("a.ply", "ply", {}, "export it again"),
         ("a.gltf", '{"extensionsRequired": ["KHR_draco_mesh_compression"]}', {}, "compressed with KHR_draco"),
+        ("a.gltf", '{"extensionsRequired": ["KHR_mesh_quantization"]}', {}, "compressed with KHR_mesh"),
         ("a.gltf", '{"meshes": [{"primitives": [{"mode": 6}]}]}', {}, "triangle fans"),
         ("a.obj", "v 5e6 0 0\nv 5000001 0 0\nv 5e6 1 0\nf 1 2 3", {}, "far from its origin"),
         ("a.obj", "", {"tolerance": 2}, "share of the mesh's size"),

@@ -14,7 +14,7 @@ from butfor.datasets.splits import Split
 from butfor.datasets.view import group_batches
 from butfor.errors import InputError, suggest
 from butfor.model.experiment import require_kind
-from butfor.model.expressions.programs import Rate
+from butfor.model.expressions.programs import Rate, constant_value
 from butfor.model.expressions.tree import component_names
 from butfor.model.numbering import NOT_APPLICABLE
 from butfor.model.properties import Role
@@ -94,10 +94,20 @@ class Source:
 
     @cached_property
     def recipe(self) -> dict[str, object]:
-        """The dataset's recipe as plain data. Where an arm has a value that may not be exported, `do` is `arms`."""
+        """The dataset's recipe as plain data. Arms and options do not show the values that may not be exported."""
         manifest = self.dataset.manifest
         recipe = manifest.recipe.model_dump(mode="json")
-        return recipe if self.arms == manifest.arms else recipe | {"do": list(self.arms)}
+        if self.arms != manifest.arms:
+            recipe["do"] = list(self.arms)
+        if not self.hidden:
+            recipe["set"] = {name: self._shown_option(value) for name, value in recipe["set"].items()}
+        return recipe
+
+    def _shown_option(self, value: object) -> object:
+        """Return an option's value, unless it is the constant that a hidden variable has."""
+        numbers = tuple(value) if isinstance(value, list) else (value,)
+        marked = (variable for variable in self.scene.equations if variable.hidden)
+        return "hidden" if any(constant_value(variable.equation) == numbers for variable in marked) else value
 
     @cached_property
     def variables(self) -> list[str]:

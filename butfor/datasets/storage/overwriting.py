@@ -50,7 +50,7 @@ def undoing_failed_overwrite(folder: Path, *, overwrite: bool) -> Iterator[None]
         yield
     except (InputError, RunError) as error:
         has_begun = overwrite and has_replaced(folder) and manifest_stamp(folder) != before
-        if not has_begun:
+        if not has_begun or _is_complete(folder):
             raise
         if isinstance(error, InputError) or not shard_indices(folder):
             put_back(folder)

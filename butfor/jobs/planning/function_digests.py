@@ -31,6 +31,8 @@ MOST_VALUES = 10**6
 
 _PYTHON = f"{platform.python_implementation()} {platform.python_version()}{' -O' if sys.flags.optimize else ''}"
 _LAYOUT_OPCODES = ("NOP", "EXTENDED_ARG")
+_UNPACKING_OPCODES = ("DICT_MERGE", "DICT_UPDATE")
+_WHOLE_TABLE_METHODS = ("items", "values")
 _SPECIAL_METHODS = ("__call__", "__getitem__")
 _NAMESPACES = ("SimpleNamespace", "Namespace")
 """The standard library's objects that only hold data. Its others, such as loggers, belong to one process."""
@@ -159,8 +161,8 @@ class _Walk:
                 self._visit_object(value, place)
 
     def _visit_table(self, table: dict[Any, Any], place: _Place) -> None:
-        """Where the code picks entries by name, the others count only through their arrays, as in shared settings."""
-        if self._named.isdisjoint(table):
+        """Where the code only picks entries by name, the others count only by their arrays, as in shared settings."""
+        if self._named.isdisjoint(table) or not self._named.isdisjoint(_WHOLE_TABLE_METHODS):
             self.visit(list(table.items()), place)
             return
         for key, entry in table.items():
@@ -238,6 +240,8 @@ class _Walk:
         offsets = [each.offset for each in instructions]
         for instruction in instructions:
             part.add(instruction.opname)
+            if instruction.opname in _UNPACKING_OPCODES:
+                self.names_in_code.update(_WHOLE_TABLE_METHODS)
             if instruction.opcode in dis.hasconst:
                 self.visit(code.co_consts[instruction.arg or 0], place)
             elif instruction.opcode in dis.hasname:

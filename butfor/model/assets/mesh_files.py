@@ -1,6 +1,6 @@
 """Reads the triangles of OBJ, STL, PLY, glTF and COLLADA files, with their node transforms and units applied.
 
-Assimp reads the two formats that may hold concave polygons, and trimesh reads the others.
+Assimp reads the formats that may hold concave polygons, and trimesh reads the others.
 """
 
 import io
@@ -26,7 +26,10 @@ from butfor.model.limits import LIMITS, require_within
 
 UpAxis = Literal["x", "y", "z"]
 
-OBJ_GEOMETRY = re.compile(r"^[ \t]*([vf][ \t][^#\n]*)", re.MULTILINE)
+OBJ_COMMENT = re.compile(r"#.*")
+OBJ_GEOMETRY = re.compile(r"^[ \t]*(v(?:[ \t]+\S+){1,3}|f[ \t].*)", re.MULTILINE)
+"""A face, or a vertex without the colour that may follow its coordinates."""
+
 OBJ_CORNER_ATTRIBUTES = re.compile(r"/\S*")
 OBJ_EDGE_AS_FACE = re.compile(r"^f[ \t]+\S+[ \t]+\S+[ \t]*$", re.MULTILINE)
 STL_HEADER_BYTES = 84
@@ -80,7 +83,7 @@ def read_mesh_file(file: Path) -> MeshFile:
 def _read_obj(file: Path) -> MeshFile:
     """Only vertices and faces reach Assimp, whose bindings fail on loose edges and on names that are not UTF-8."""
     text = str(charset_normalizer.from_path(file).best() or "")
-    text = "\n".join(text.splitlines()).replace("\\\n", " ")
+    text = OBJ_COMMENT.sub("", "\n".join(text.splitlines())).replace("\\\n", " ")
     geometry = "\n".join(OBJ_GEOMETRY.findall(text))
     geometry = OBJ_CORNER_ATTRIBUTES.sub("", geometry)
     geometry = OBJ_EDGE_AS_FACE.sub("", geometry)
@@ -119,19 +122,19 @@ def _read_stl(file: Path) -> MeshFile:
 
 
 def _read_ply(file: Path) -> MeshFile:
-    return MeshFile(_read_with_trimesh(file))
+    return MeshFile(_read_with_assimp(file.read_bytes(), ".ply"))
 
 
 def _read_gltf(file: Path) -> MeshFile:
     """What trimesh would leave out in silence is refused."""
     description = _gltf_description(file.read_bytes())
     for extension in description.get("extensionsRequired", ()):
-        if extension.endswith("_compression"):
+        if extension.endswith(("_compression", "_quantization")):
             raise ValueError(f"it is compressed with {extension}")
     for mesh in description.get("meshes", ()):
         if any(primitive.get("mode") == GLTF_TRIANGLE_FAN for primitive in mesh["primitives"]):
             raise ValueError("it holds triangle fans")
-    return MeshFile(_read_with_trimesh(file), "y")
+    return MeshFile(np.array(trimesh.load_mesh(file, process=False, skip_materials=True).triangles), "y")
 
 
 def _gltf_description(data: bytes) -> dict[str, Any]:
@@ -142,10 +145,6 @@ def _gltf_description(data: bytes) -> dict[str, Any]:
         data = data[start : start + length]
     description: dict[str, Any] = json.loads(data)
     return description
-
-
-def _read_with_trimesh(file: Path) -> Floats:
-    return np.array(trimesh.load_mesh(file, process=False, skip_materials=True).triangles)
 
 
 def _read_with_assimp(contents: bytes, suffix: str) -> Floats:
@@ -164,6 +163,8 @@ def _placed_triangles(scene: assimp_py.Scene, node: assimp_py.Node, above: Float
     transform = above @ _as_written(np.array(node.transformation))
     for index in node.mesh_indices or ():
         mesh = scene.meshes[index]
+        if not mesh.num_faces:
+            continue
         vertices = _as_written(np.array(mesh.vertices, np.float64).reshape(-1, 3))
         yield trimesh.transform_points(vertices, transform)[np.array(mesh.indices).reshape(-1, 3)]
     for child in node.children or ():
