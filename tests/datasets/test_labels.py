@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import butfor
 import butfor as bf
 from butfor.datasets.view import MOVED_FROM, StorageLayout, StoredGroups
 from butfor.model.failures import Failure
@@ -147,7 +148,7 @@ def test_an_export_does_not_show_an_option_that_is_a_hidden_value(tmp_path):
         s.ball = butfor.Body(butfor.Sphere(size), mass=s.density * butfor.Uniform(1, 2))
 
     butfor.generate(optional, tmp_path / "data", groups=2, set={"density": 1234.5}, workers=1, progress=False)
-    butfor.export(tmp_path / "data", "csv", tmp_path / "out")
+    butfor.export(tmp_path / "data", tmp_path / "out", "csv")
     described = (tmp_path / "out" / "export.json").read_text()
     assert "1234.5" not in described
     assert "0.25" in described

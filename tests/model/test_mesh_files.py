@@ -8,7 +8,7 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from butfor import Mesh
+from butfor import InputError, Mesh
 from butfor.model.assets.mesh_files import read_mesh_file
 from tests.model.test_meshes import FACES, POST, QUADS, SLAB, assert_solid, corners, write_obj, write_stl
 
@@ -69,6 +69,15 @@ def test_a_ply_may_mix_concave_polygons_with_triangles(tmp_path):
     vertices = "".join(f"{x} {y} 0\n" for x, y in points)
     (tmp_path / "u.ply").write_text(f"{header}{vertices}8 0 1 2 3 4 5 6 7\n3 0 8 1\n")
     assert trimesh.triangles.area(read_mesh_file(tmp_path / "u.ply").corners).sum() == pytest.approx(7 + 3)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary"])
+@pytest.mark.parametrize("share", [0.5, 0.9])
+def test_a_ply_that_is_cut_short_is_refused(tmp_path, encoding, share):
+    data = trimesh.creation.icosphere(1).export(file_type="ply", encoding=encoding)
+    (tmp_path / "a.ply").write_bytes(data[: int(len(data) * share)])
+    with pytest.raises(InputError, match="export it again"):
+        Mesh(tmp_path / "a.ply")
 
 
 @pytest.mark.parametrize("header", [b"", b"solid from a binary exporter", "créé".encode("latin-1")])

@@ -32,6 +32,7 @@ OBJ_GEOMETRY = re.compile(r"^[ \t]*(v(?:[ \t]+\S+){1,3}|f[ \t].*)", re.MULTILINE
 
 OBJ_CORNER_ATTRIBUTES = re.compile(r"/\S*")
 OBJ_EDGE_AS_FACE = re.compile(r"^f[ \t]+\S+[ \t]+\S+[ \t]*$", re.MULTILINE)
+PLY_FACE_COUNT = re.compile(rb"element\s+face\s+(\d+)")
 STL_HEADER_BYTES = 84
 STL_TRIANGLE_BYTES = 50
 GLB_FIRST_CHUNK = 12
@@ -122,7 +123,15 @@ def _read_stl(file: Path) -> MeshFile:
 
 
 def _read_ply(file: Path) -> MeshFile:
-    return MeshFile(_read_with_assimp(file.read_bytes(), ".ply"))
+    """trimesh cuts concave polygons wrongly, but Assimp crashes on a damaged file. So trimesh reads it first."""
+    data = file.read_bytes()
+    corners = np.array(trimesh.load_mesh(io.BytesIO(data), "ply", process=False, skip_materials=True).triangles)
+    stated = PLY_FACE_COUNT.search(data)
+    faces = int(stated[1]) if stated else 0
+    if len(corners) < faces:
+        raise ValueError("it is cut short")
+    has_polygons = len(corners) > faces
+    return MeshFile(_read_with_assimp(data, ".ply") if has_polygons else corners)
 
 
 def _read_gltf(file: Path) -> MeshFile:
@@ -163,8 +172,6 @@ def _placed_triangles(scene: assimp_py.Scene, node: assimp_py.Node, above: Float
     transform = above @ _as_written(np.array(node.transformation))
     for index in node.mesh_indices or ():
         mesh = scene.meshes[index]
-        if not mesh.num_faces:
-            continue
         vertices = _as_written(np.array(mesh.vertices, np.float64).reshape(-1, 3))
         yield trimesh.transform_points(vertices, transform)[np.array(mesh.indices).reshape(-1, 3)]
     for child in node.children or ():
