@@ -46,7 +46,8 @@ def judge_overlap(ledger: Ledger, index: int, speed: float) -> None:
     body.explained_depth = max(remaining, STEPS_OF_TRAVEL * speed * ledger.step)
     body.depth = depth
 
-    if not is_overlapping(ledger, index) or not body.lasting_depth / 2 < depth < body.lasting_depth * 2:
+    is_unexplained = depth > body.explained_depth and is_overlapping(ledger, index)
+    if not is_unexplained or not body.lasting_depth / 2 < depth < body.lasting_depth * 2:
         body.lasting_depth = depth
         body.lasting_steps = 0
     else:

@@ -108,6 +108,8 @@ def _watch_feedback(ledger: Ledger, index: int, load: Wrench) -> None:
     of_torque = step_error(past[1], load.torque, state.angular_velocity, moment, ledger.step, is_smooth)
     body.stiff_energy = max(body.stiff_energy, of_force, of_torque)
     body.watched_steps -= 1
+    if body.watched_steps == 0:
+        past[0].flips = 0
 
 
 @routine
