@@ -30,6 +30,7 @@ from benchmarks.accuracy.rig import (
     simulate,
     turn,
 )
+from butfor.model.failures import Failure
 
 CUBE = (0.1, 0.1, 0.1)
 LYING = turn((1, 0, 0), math.pi / 2)
@@ -164,3 +165,32 @@ def test_a_jointed_body_cannot_swim(seed, on_ice):
     assert abs(centre - centre[0])[:, :Z].max() < 1e-9
     per_kilogram = np.cross(path[..., POSITION], path[..., VELOCITY]) + 0.4 * 0.05**2 * path[..., ANGULAR_VELOCITY]
     assert abs(per_kilogram[..., Z] @ masses).max() < 1e-7
+
+
+@pytest.mark.parametrize(("restitution", "failure"), [(1, Failure.STRUCK_ROW), (0, Failure.NONE)])
+def test_a_row_of_balls_is_struck_as_one_lump_only_if_it_is_not_lively(restitution, failure):
+    row = [ball(0.05, (0.1 * place, 0, 0), restitution=restitution) for place in range(3)]
+    striker = ball(0.05, (-0.2, 0, 0), velocity=(1, 0, 0), restitution=restitution)
+    states, failures = attempt("pybullet", [Setup([striker, *row], gravity=WEIGHTLESS)], 1, every=60)
+    assert failures[0] == failure
+    if not failure:
+        assert states[-1, 0, :, VX] == approx(1 / 4, abs=1e-3)
+
+
+def test_a_box_that_lands_before_a_seam_slides_as_on_one_slab_or_is_invalid():
+    tiles = [box((0.3, 1, 0.1), (0.3 * place, 0, -0.05), friction=0.1, fixed=True) for place in range(8)]
+    slab = box((8, 1, 0.1), (0, 0, -0.05), friction=0.1, fixed=True)
+    random = np.random.default_rng(0)
+    launches = zip(random.uniform(0.05, 0.15, 24), random.uniform(0.5, 2, 24), strict=True)
+    boxes = [box(CUBE, (0, 0, height), friction=0.1, velocity=(speed, 0, 0)) for height, speed in launches]
+    on_slab = final_states([Setup([slab, body]) for body in boxes], 0.75)[:, -1, X]
+    states, failures = attempt("pybullet", [Setup([*tiles, body]) for body in boxes], 1, every=180)
+    assert set(failures) == {Failure.NONE, Failure.TRIPPED}
+    assert states[-1, failures == 0, -1, X] == approx(on_slab[failures == 0], rel=0.03)
+
+
+def test_a_box_that_lands_at_the_foot_of_a_wall_has_not_tripped():
+    wall = box((0.1, 1, 1), (0.3, 0, 0.5), fixed=True)
+    heights = np.random.default_rng(0).uniform(0.06, 0.15, 12)
+    setups = [Setup([floor(), wall, box(CUBE, (0, 0, height), velocity=(1.6, 0, 0))]) for height in heights]
+    assert (final_states(setups, 1)[:, 2, X] < 0.201).all()

@@ -12,5 +12,6 @@ coordinates. A *Bullet body* is either, and has a `uid`. Plain *body* always mea
 | the order of a step | `stepping` |
 | how Bullet's results are corrected at once | `energy`, `joint_limits`, `momentum`, `sleep` |
 | how they are corrected one step late | `corrections`, `bounces`, `friction`, `rolling`, `coriolis` |
+| what makes a rollout invalid | `overlaps`, `tunnelling`, `impacts` |
 | how Bullet is called, and what is assumed of it | `c_interface`, `client_memory`, `struct_checks` |
 """

@@ -7,11 +7,9 @@ https://github.com/bulletphysics/bullet3/issues/3094
 The excess is taken back as a load on the next step.
 """
 
-import math
-
 from butfor.compiled.kernels import routine
 from butfor.compiled.vectors import dot, scale
-from butfor.sim.engines.pybullet.contacts import bodies_of, normal_impulse, quantised
+from butfor.sim.engines.pybullet.contacts import bodies_of, normal_impulse, quantised, restitution_at
 from butfor.sim.engines.pybullet.corrections import correct_force, relative_velocity
 from butfor.sim.engines.pybullet.settings import CONTACT_ERP
 from butfor.sim.engines.pybullet.world_records import BulletContactPoint, BulletWorldRecord
@@ -29,7 +27,7 @@ def correct_bounce(world: BulletWorldRecord, point: BulletContactPoint) -> None:
     before = dot(relative_velocity(world, point, world.previous_state), point.normal)
     after = dot(relative_velocity(world, point, world.state), point.normal)
 
-    restitution = math.sqrt(world.bodies[first].restitution * world.bodies[second].restitution)
+    restitution = restitution_at(world, point)
     # Without the speed that undoes the overlap, what is left is what Bullet reflected.
     reflected = after + CONTACT_ERP * min(point.distance, 0.0) / world.step
     excess = after + restitution * min(before, 0.0)

@@ -1,5 +1,7 @@
 """What Bullet's contact points of the last step say: which bodies touched, and how hard."""
 
+import math
+
 import numpy as np
 
 from butfor.compiled.kernels import routine
@@ -70,6 +72,12 @@ def is_contact(world: BulletWorldRecord, point: BulletContactPoint) -> bool:
         return False
     first, second = bodies_of(world, point)
     return not (world.bodies[first].fixed and world.bodies[second].fixed)
+
+
+@routine
+def restitution_at(world: BulletWorldRecord, point: BulletContactPoint) -> float:
+    first, second = bodies_of(world, point)
+    return math.sqrt(world.bodies[first].restitution * world.bodies[second].restitution)
 
 
 @routine

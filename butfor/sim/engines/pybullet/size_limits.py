@@ -38,7 +38,9 @@ def require_room_for_parts(world: World, part_counts: Sequence[int]) -> None:
             root = movable_parents[root]
         links_of_root[root] += max(part_counts[index], 1)
         if links_of_root[root] > MOST_PARTS:
-            raise _too_large(f"'{world.bodies[root].name}' and its jointed bodies have over {MOST_PARTS} parts")
+            name = world.bodies[root].name
+            problem = f"'{name}' and its jointed bodies have over {MOST_PARTS} convex parts"
+            raise _too_large(problem, remedy="simplify it, as by raising the tolerance of a concave Mesh")
 
 
 def require_room_for_groups(count: int) -> None:
@@ -47,5 +49,5 @@ def require_room_for_groups(count: int) -> None:
         raise _too_large(f"over {most} robots, fixed parents and jointed compounds must be kept apart")
 
 
-def _too_large(problem: str) -> InputError:
-    return InputError(f"the scene is too large for PyBullet: {problem}; simplify it, or use --engine mujoco")
+def _too_large(problem: str, remedy: str = "simplify it") -> InputError:
+    return InputError(f"the scene is too large for PyBullet: {problem}; {remedy}, or use --engine mujoco")

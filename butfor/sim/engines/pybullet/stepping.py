@@ -20,6 +20,7 @@ from butfor.sim.engines.pybullet.contacts import (
 from butfor.sim.engines.pybullet.coriolis import correct_coriolis_terms
 from butfor.sim.engines.pybullet.energy import limit_energy
 from butfor.sim.engines.pybullet.friction import correct_friction
+from butfor.sim.engines.pybullet.impacts import check_impacts
 from butfor.sim.engines.pybullet.islands import find_islands
 from butfor.sim.engines.pybullet.joint_limits import enforce_limits
 from butfor.sim.engines.pybullet.loads import apply_body_loads, apply_joint_loads
@@ -200,6 +201,9 @@ def _detect_failures(world: BulletWorldRecord, contacts: BulletContacts) -> None
     for rank in range(contacts.count):
         if is_half_way_through(world, contacts.points[rank]):
             fail(world, TUNNELLED)
+    check_impacts(world, contacts)
+
+    # This comes last, since its queries overwrite the contacts.
     for index in range(world.body_count):
         if is_dynamic(world.bodies[index]) and not has_failed(world) and has_tunnelled(world, index):
             fail(world, TUNNELLED)
