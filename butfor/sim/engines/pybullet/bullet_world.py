@@ -147,7 +147,12 @@ class BulletWorld:
 
     def _reset(self) -> None:
         topology = self.topology
-        settings.reset_simulation(self.client, step=topology.world.step, residual_threshold=topology.residual_threshold)
+        settings.reset_simulation(
+            self.client,
+            step=topology.world.step,
+            residual_threshold=topology.residual_threshold,
+            erp=settings.CONTACT_ERP if topology.has_multibodies else settings.RIGID_CONTACT_ERP,
+        )
         self._uids_of_root.clear()
         if topology.rotor_count:
             self.record["rotors_uid"] = motor_constraints.create_rotors(self.client, topology.rotor_count)

@@ -15,13 +15,16 @@ The number depends on the time alone. If it depended on need, one body would cha
 """
 
 CONTACT_ERP = 0.05
-"""The share of an overlap that is undone in a step. With more, tall towers sway and multibodies bounce too high."""
+"""The share of an overlap that is undone in a step. With more, multibodies bounce too high."""
 
-STACK_DEPTH_STEPS = 2.0
+RIGID_CONTACT_ERP = 0.2
+"""The share in a world without multibodies. With less, dominoes that lean on each other stay millimetres deep."""
+
+STACK_DEPTH_STEPS = 1.0
 """Where bodies can be stacked, overlaps up to this many times g dt² are undone by speed, and not by split impulses.
 
 Those have no friction and do not carry over from step to step, so they squeeze a light body out from under a heavy one.
-The speed is at most a tenth of what gravity adds in a step.
+The speed is at most a fifth of what gravity adds in a step.
 """
 
 RESET_USE_DISCRETE_DYNAMICS_WORLD = 2
@@ -34,7 +37,6 @@ PHYSICS_PARAMETERS = {
     # By default Bullet undoes a shallow overlap by speeding the bodies up, which adds energy. A split impulse only
     # moves them: https://github.com/bulletphysics/bullet3/issues/3094
     "b3PhysicsParamSetUseSplitImpulse": 1,
-    "b3PhysicsParamSetDefaultContactERP": CONTACT_ERP,
     "b3PhysicsParamSetContactSlop": 1e-6,
     # Otherwise contacts are solved in the order in which the broad phase happened to find them.
     "b3PhysicsParameterSetDeterministicOverlappingPairs": 1,
@@ -45,7 +47,7 @@ begin_parameters = c_function("b3InitPhysicsParamCommand", [POINTER], returns=PO
 set_solver_iterations = c_function("b3PhysicsParamSetNumSolverIterations", [POINTER, INT])
 
 
-def reset_simulation(client: int, *, step: float, residual_threshold: float) -> None:
+def reset_simulation(client: int, *, step: float, residual_threshold: float, erp: float = CONTACT_ERP) -> None:
     """Give a client an empty world, whose solver stops once no squared change of speed exceeds the threshold."""
     command = Command(client, "b3InitResetSimulationCommand")
     command.set("b3InitResetSimulationSetFlags", RESET_USE_DISCRETE_DYNAMICS_WORLD)
@@ -55,6 +57,7 @@ def reset_simulation(client: int, *, step: float, residual_threshold: float) -> 
     for setter, value in PHYSICS_PARAMETERS.items():
         command.set(setter, value)
     command.set("b3PhysicsParamSetSolverResidualThreshold", residual_threshold)
+    command.set("b3PhysicsParamSetDefaultContactERP", erp)
     command.set("b3PhysicsParamSetTimeStep", float(step))
     command.submit()
 
