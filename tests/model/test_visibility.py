@@ -55,6 +55,15 @@ CASES = {
     ),
     "a series with lasting noise": ("y", {"y": lambda s: s.a * s.time + Normal()}),
     "a series with fresh noise": ("", {"y": lambda s: s.a * s.time + each_frame(Normal())}),
+    "noise that grows from zero": ("y", {"y": lambda s: s.a + s.time * each_frame(Normal())}),
+    "noise that grows from one": ("", {"y": lambda s: s.a + (1 + s.time) * each_frame(Normal())}),
+    "noise that falls from infinity": ("", {"y": lambda s: s.a + each_frame(Normal()) / s.time + np.log(s.time)}),
+    "a signal that grows with its noise": ("", {"y": lambda s: s.time * (s.a + each_frame(Normal()))}),
+    "frame 0 with the later ones": (
+        "z",
+        {"y": lambda s: s.a + s.b + s.time * each_frame(Normal()), "z": lambda s: s.time * s.v * (s.a - s.b)},
+    ),
+    "an extreme after frame 0": ("y", {"y": lambda s: bf.lowest(s.a * s.ball.velocity.z)}),
     "a lag": ("y", {"y": lambda s: 0.5 * previous("y") + s.a + Normal(0, 0) + s.v}),
     "an outcome": ("y", {"y": lambda s: final(s.ball.position.z) * s.a}),
     "a threshold": ("", {"y": lambda s: s.a > s.v}),
@@ -79,6 +88,27 @@ CASES = {
     "a hidden constant": ("y", {"h": lambda s: hidden(1000), "y": lambda s: s.h * s.v}),
     "a switch": ("y", {"h": lambda s: hidden(Bernoulli()), "y": lambda s: np.where(s.h, s.v, s.w)}),
     "a table": ("y", {"h": lambda s: hidden(Choice([0, 1, 2])), "y": lambda s: np.where(s.h == 0, 7, 9) * s.v}),
+    "a switch on noise": ("y", {"h": lambda s: hidden(Bernoulli()), "y": lambda s: s.h * Uniform(0, 2)}),
+    "a switch on unbounded noise": ("y", {"h": lambda s: hidden(Bernoulli()), "y": lambda s: s.h * Normal()}),
+    "a switch on rare noise": (
+        "",
+        {"h": lambda s: hidden(Bernoulli()), "y": lambda s: s.h * Bernoulli() * Uniform(1, 2)},
+    ),
+    "separate ranges": (
+        "y z",
+        {
+            "h": lambda s: hidden(Bernoulli()),
+            "y": lambda s: np.where(s.h, Uniform(0, 1), Uniform(2, 3)),
+            "z": lambda s: (Normal(), np.exp(s.y) / 2, 0),
+            "blurred": lambda s: s.y + Normal(),
+        },
+    ),
+    "ranges that overlap": (
+        "",
+        {"h": lambda s: hidden(Bernoulli()), "y": lambda s: np.where(s.h, Uniform(0, 2), Uniform(1, 3))},
+    ),
+    "ranges that meet": ("y", {"h": lambda s: hidden(Choice([1, 2, 3])), "y": lambda s: s.h + each_frame(Uniform())}),
+    "values that meet": ("", {"h": lambda s: hidden(Choice([1, 2, 3])), "y": lambda s: s.h + Bernoulli()}),
     "a flipped switch": ("", {"h": lambda s: hidden(Bernoulli()), "y": lambda s: s.h ^ Bernoulli(0.1)}),
     "a switch flipped in view": ("y", {"h": lambda s: hidden(Bernoulli()), "y": lambda s: s.h ^ (s.v > 1.5)}),
     "a function": ("y", {"y": lambda s: bf.call(np.multiply, s.a, s.v)}),
@@ -129,6 +159,34 @@ def test_an_arm_can_remove_the_noise_that_masks_a_value(arm, names):
 def test_hidden_noise_that_an_arm_switches_off_masks_nothing(equations, name):
     assert also_withheld(equations, ["a=1.5"]) == set()
     assert also_withheld(equations, ["a=0"]) == {name}
+
+
+@pytest.mark.parametrize(
+    ("velocity", "arms", "names"),
+    [
+        (lambda: (0, 0, 0), [], "y"),
+        (lambda: (Uniform(), 0, 0), [], "y"),
+        (lambda: (0, 0, 1), [], ""),
+        (lambda: (0, 0, Uniform()), [], ""),
+        (lambda: (0, 0, 1), ["box.initial_velocity.z=0"], "y"),
+    ],
+)
+def test_noise_that_grows_with_speed_masks_nothing_at_rest(velocity, arms, names):
+    equations = {
+        "box": lambda s: bf.Body(bf.Box(1, 1, 1), velocity=velocity()),
+        "y": lambda s: s.a + s.box.velocity.z * each_frame(Normal()),
+    }
+    assert also_withheld(equations, arms) == set(names.split())
+
+
+@pytest.mark.parametrize(("speed", "names"), [(0, "y"), (1, "")])
+@pytest.mark.parametrize("reading", [lambda s: s.hinge.velocity, lambda s: s.ball.angular_velocity.y])
+def test_a_joint_decides_whether_its_body_starts_at_rest(reading, speed, names):
+    equations = {
+        "hinge": lambda s: bf.Hinge(s.ball, anchor=(0, 0, 1), axis=(0, 1, 0), velocity=speed),
+        "y": lambda s: s.a + reading(s) * each_frame(Normal()),
+    }
+    assert also_withheld(equations) == set(names.split())
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -36,7 +36,9 @@ def as_value(terms: Sequence[Term], width: int) -> Terms:
 
 def each(function: Callable[..., Term], *values: Terms) -> Terms:
     """Apply a function of terms component by component."""
-    return np.asarray(np.frompyfunc(function, len(values), 1)(*values))
+    # Constants, such as the time at frame 0, can be outside a function's domain.
+    with np.errstate(all="ignore"):
+        return np.asarray(np.frompyfunc(function, len(values), 1)(*values))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from butfor.model.arms.interventions import Intervention
 from butfor.model.disclosure.knowledge import Knowledge
 from butfor.model.disclosure.operations import Operations
+from butfor.model.disclosure.ranges import telling_by_range
+from butfor.model.disclosure.start import initial_variables
 from butfor.model.disclosure.terms import Gradient, Unknown
 from butfor.model.disclosure.unrolling import Unrolled, shows_before_and_after
 from butfor.model.experiment import Experiment
@@ -16,8 +18,8 @@ from butfor.model.scene import Scene, Variable
 _TRIALS = 4
 """In how many ways the branches of equations are taken."""
 
-_SPARE_FRAMES = 2
-"""Beyond one frame for each number that a series could be solved for, these serve `previous` and the outcomes."""
+_SPARE_FRAMES = 3
+"""Beyond one frame for each number that a series could be solved for, these serve frame 0, `previous` and outcomes."""
 
 _FEW_FRAMES = _SPARE_FRAMES + 2
 
@@ -50,6 +52,10 @@ def revealing_names(experiment: Experiment, *, observed: Collection[str], left_o
             if variable.kind not in _SHOWN_BY_STATE
             if variable.name in targeted or constant_value(variable.equation) is None
         ]
+        for telling in telling_by_range(scene, variables):
+            if telling.isdisjoint(observed):
+                revealing |= telling.intersection(candidates)
+        candidates = [name for name in candidates if name not in revealing]
         if not candidates:
             continue
         rollouts = _long_enough_rollouts(experiment, variables, candidates, parents)
@@ -71,11 +77,16 @@ def _secret_count(known: Iterable[Knowledge]) -> int:
 
 
 def _parents(experiment: Experiment) -> dict[str, list[str]]:
-    """Return the variables and readings that each one reads, in its equation or in what an arm sets it to."""
+    """Return the variables and readings that each one reads, in its equation or in what an arm sets it to.
+
+    To read state is to read what it starts from.
+    """
     variables = experiment.scene.variables | experiment.readings
 
     def read_by(program: Program) -> list[str]:
-        return [node.name for node in program if (node.reads_variable or node.is_factual) and node.name in variables]
+        names = [node.name for node in program if node.reads_value or node.is_factual]
+        initial = [source for name in names for source in initial_variables(experiment.scene, name)]
+        return [name for name in names + initial if name in variables]
 
     parents = {name: read_by(variable.equation) for name, variable in variables.items()}
     for intervention in experiment.interventions:

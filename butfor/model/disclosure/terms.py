@@ -88,6 +88,8 @@ class Term:
 
     def __truediv__(self, other: Term | float) -> Term:
         divisor = other if isinstance(other, Term) else constant(other)
+        if divisor.constant == 0:
+            return opaque("over zero", self)
         reciprocal = inverse(divisor.value)
         quotient = self.value * reciprocal
         term = chained(quotient, [(reciprocal, self), (-quotient * reciprocal, divisor)])

@@ -6,6 +6,7 @@ from functools import partial
 
 from butfor.model.arms.interventions import Intervention
 from butfor.model.disclosure.operations import Operations, Terms, as_value, each
+from butfor.model.disclosure.start import initial_variables, starting_state
 from butfor.model.disclosure.terms import Term, Unknown, constant, generic, opaque
 from butfor.model.expressions.programs import Node, Program, Rate
 from butfor.model.scene import Scene, Variable
@@ -13,7 +14,7 @@ from butfor.model.scene import Scene, Variable
 _SOFT_OPERATIONS = {"*=": "multiply", "/=": "divide", "+=": "add", "-=": "subtract"}
 
 _FRAMES_BEFORE_END = {"highest": 1, "lowest": 2}
-"""An extreme is the value at some frame, and any will do that is not another outcome's."""
+"""An extreme is the value at some frame, and any will do that is neither frame 0 nor another outcome's."""
 
 
 class Unrolled:
@@ -77,10 +78,11 @@ class Unrolled:
             return value
         if not variable.hidden:
             return each(self._without_lost_detail, value)
-        is_switched_off = self.factual is not None and all(term.constant == 0 for term in value.flat)
+        starts_series = frame == 0 and self._scene.rates.get(name) != Rate.EPISODE
+        is_switched_off = (self.factual is not None or starts_series) and all(term.constant == 0 for term in value.flat)
         if is_switched_off or any(term.gradient for term in value.flat):
             return value
-        # A hidden constant is an unknown too, but for a zero that an arm sets, which masks nothing.
+        # A hidden constant is an unknown too. A zero that an arm sets, or that a series starts at, masks nothing.
         unknowns = [Unknown(name, generic(place, term.value)) for place, term in enumerate(value.flat)]
         terms = [Term(term.value, {unknown: 1}) for term, unknown in zip(value.flat, unknowns, strict=True)]
         return as_value(terms, variable.width)
@@ -146,9 +148,11 @@ class Unrolled:
                 return self._history[node.name][frame - 1]
             case "previous" if frame:
                 return self._node(Node("state", width=node.width, name=node.name), frame=frame - 1)
+            case "time" if not frame:
+                return as_value([constant(0)], 0)
             case "state" | "time":
                 known = [Term(generic(node.name, frame, place), continuous=True) for place in components]
-                return as_value(known, node.width)
+                return as_value(known if frame else self._at_start(node.name, known), node.width)
             case "touching":
                 gap = self._node(replace(node, op="state"), frame=frame)
                 return self.operations.apply("less", gap, as_value([constant(0)], 0))
@@ -163,11 +167,18 @@ class Unrolled:
                 return each(partial(self.operations.step, node.op), *arguments)
             case "highest" | "lowest":
                 key = (self.operations.owner, node)
-                if key not in self._extremes or frame < self._frames - _FRAMES_BEFORE_END[node.op]:
+                if key not in self._extremes or frame <= 1 or frame < self._frames - _FRAMES_BEFORE_END[node.op]:
                     self._extremes[key] = arguments[0]
                 return self._extremes[key]
         # `each_frame`, `final`, and `previous` at frame 0.
         return arguments[0]
+
+    def _at_start(self, name: str, arbitrary: list[Term]) -> list[Term]:
+        """Return a piece of state at frame 0, or the `arbitrary` terms where the equations do not give it."""
+        sources = initial_variables(self._scene, name)
+        if name not in self._scene.state or not all(self._history.get(source) for source in sources):
+            return arbitrary
+        return starting_state(self._scene, name, arbitrary, {source: self._history[source][0] for source in sources})
 
     def _draw(self, node: Node, stream: str, frame: int) -> Terms:
         identities = [generic(stream, node.name, frame, place) for place in range(node.width or 1)]
