@@ -40,21 +40,30 @@ _LOCATOR_LOCK = threading.RLock()
 
 def load_or_compile(function: Callable[..., Any], signature: object, decorator: Decorator) -> object:
     """Return the compiled function, from disk if it is there. A cache that cannot be used only costs time."""
-    sources = source_digest(function)
-    if sources is not None:
-        name = f"{function.__name__}-{_variant_digest(function, signature)}.{sources}"
-        for folder in _cache_folders(function):
-            entry = folder / name
-            if _is_intact(entry):
-                # Unpickling can raise anything. An error in the function itself is raised again below.
-                with contextlib.suppress(Exception):
-                    return _decorate(Locator(function, entry, writable=False), decorator)
-                _remove(entry)
-            if _is_writable(folder):
-                with contextlib.suppress(OSError):
-                    return _compile_into(entry, function, decorator)
-                break
+    for entry in _entries(function, signature):
+        if _is_intact(entry):
+            # Unpickling can raise anything. An error in the function itself is raised again below.
+            with contextlib.suppress(Exception):
+                return _decorate(Locator(function, entry, writable=False), decorator)
+            _remove(entry)
+        if _is_writable(entry.parent):
+            with contextlib.suppress(OSError):
+                return _compile_into(entry, function, decorator)
+            break
     return decorator(cache=False)(function)
+
+
+def is_cached(function: Callable[..., Any], signature: object) -> bool:
+    return any(map(_is_intact, _entries(function, signature)))
+
+
+def _entries(function: Callable[..., Any], signature: object) -> list[Path]:
+    """Return where a function's entry may be, in the order to try. One whose source cannot be read has no place."""
+    sources = source_digest(function)
+    if sources is None:
+        return []
+    name = f"{function.__name__}-{_variant_digest(function, signature)}.{sources}"
+    return [folder / name for folder in _cache_folders(function)]
 
 
 @dataclass(frozen=True)

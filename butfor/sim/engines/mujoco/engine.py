@@ -11,6 +11,7 @@ from butfor.model.world import JOINT_STATE, STATE_WIDTH, World
 from butfor.sim.engines.libraries import Library
 from butfor.sim.engines.mujoco import editing, stepping
 from butfor.sim.engines.mujoco.allocation import WorkspaceMemory
+from butfor.sim.engines.mujoco.first_run import compile_side_by_side
 from butfor.sim.engines.mujoco.native import MUJOCO
 from butfor.sim.engines.mujoco.parameters import BodyParameters
 from butfor.sim.engines.mujoco.tables import MountedJoint, RigidBody, SleepingPair
@@ -41,6 +42,7 @@ class MujocoEngine:
         self._bodies = table_of(RigidBody, count, body_count)
         self._joints = table_of(MountedJoint, count, joint_count)
 
+        compile_side_by_side()
         self._memory = WorkspaceMemory(world)
         sleeping_pair_room = body_count * int(self._memory.work["sleeping_pairs_per_body"])
         world_arrays: dict[str, np.ndarray] = {

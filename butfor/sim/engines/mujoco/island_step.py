@@ -25,6 +25,9 @@ from butfor.sim.engines.pairs import NO_BODY
 from butfor.sim.engines.protocol import UNLOCKED
 from butfor.sim.engines.reporting import DIVERGED, fail, has_failed, record
 
+SIGNATURE = types.int32(types.intp, types.intp)
+"""Of `step_island_at`."""
+
 TOP_ACCELERATION = 1e30
 """An island whose DOFs' accelerations add up to more has diverged, and is kept from MuJoCo's solver."""
 
@@ -48,10 +51,10 @@ def step_island(work: Workspace, leader: int) -> None:
 @functools.cache
 def island_function() -> Callback:
     """The workspace's `island_function`. It is compiled by itself, so that Numba builds it once and not per caller."""
-    return callback(types.int32(types.intp, types.intp))(_step_island)
+    return callback(SIGNATURE)(step_island_at)
 
 
-def _step_island(address: int, leader: int) -> int:
+def step_island_at(address: int, leader: int) -> int:
     work: Workspace = workspace_at(address)[0]
     problem = work.problem[0]
     head = work.bodies[leader]
