@@ -24,12 +24,19 @@ MEASURED = {
     "slight_friction": {"mujoco": (0.00014,), "pybullet": (0.00014,)},
     "seams": {
         "mujoco": (2.8e-08, 1.3e-05, 0.00043),
-        "pybullet": (Shortfall(0.84, unmet=True), Shortfall(0.84, unmet=True), Shortfall(0.86, unmet=True)),
+        "pybullet": (
+            Shortfall(0.035, invalid=0.33, unmet=True),
+            Shortfall(0.035, invalid=0.36, unmet=True),
+            Shortfall(0.86, unmet=True),
+        ),
     },
     "kerb": {"mujoco": (0.099,), "pybullet": (Shortfall(0.62, unmet=True),)},
-    "cradle": {"mujoco": (0.0044,), "pybullet": (Shortfall(0.8, unmet=True),)},
-    "hanging_cradle": {"mujoco": (8.7e-05,), "pybullet": (Shortfall(0.84, unmet=True),)},
-    "rack": {"mujoco": (0.0024, 0, 0), "pybullet": (0.00059, 0, 4.2e-06)},
+    "cradle": {"mujoco": (0.0044,), "pybullet": (Shortfall(0.071, invalid=0.58, unmet=True),)},
+    "hanging_cradle": {"mujoco": (8.7e-05,), "pybullet": (Shortfall(0.043, invalid=0.5, unmet=True),)},
+    "rack": {
+        "mujoco": (0.0024, 0, 0),
+        "pybullet": (Shortfall(0.00059, invalid=0.5), Shortfall(2.2e-16, invalid=0.5), Shortfall(4.2e-06, invalid=0.5)),
+    },
     "heavy_load": {"mujoco": (0.025,), "pybullet": (Shortfall(100, unmet=True),)},
     "head_on": {"mujoco": (0.00052, 2.2e-16), "pybullet": (3.3e-16, 4.4e-16)},
     "jointed_impact": {"mujoco": (0.0077,), "pybullet": (0.0074,)},
