@@ -202,7 +202,7 @@ def _refuse_markup(event: yaml.ScalarEvent | yaml.CollectionStartEvent) -> None:
             f"the ! on line {line} begins a YAML tag; to negate, write 'not', and put other text in quotes"
         )
     if event.anchor is not None:
-        raise InputError(f"the & on line {line} begins a YAML anchor; remove it, or put the text in quotes")
+        raise InputError(f"the & on line {line} begins a YAML anchor; write the value out, or put it in quotes")
 
 
 class _RecipeLoader(yaml.BaseLoader):
