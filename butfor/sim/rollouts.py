@@ -168,7 +168,8 @@ class Rollouts:
         # An edit must know which bodies are present from this frame on.
         self.equations.evaluate_frame()
         self._bad_edits = edit_state(assignments, self.equations, self.observational_rows, after_step=False)
-        self._hold_support.note_edits()
+        if self.schedule.holds():
+            self._hold_support.note_edits()
         if self.equations.frame == 0:
             self._restart_worlds_as_edited()
 
